@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks.figures import Figure, Options, expect
 from benchmarks.measuring import TimedCluster
 from benchmarks.workloads import like_nodes, like_tasks, size, two_queues
-from heddle.core.records import Outcome
+from heddle.core.values.records import Outcome
 
 YUNIKORN_RATE = 3700
 YUNIKORN_RATE_WITHOUT_RESCAN = 18_000

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from heddle.cli.main import GC_THRESHOLD
-from heddle.core.commands import Decision, Launch
-from heddle.core.events import Event
+from heddle.core.values.commands import Decision, Launch
+from heddle.core.values.events import Event
 from heddle.sim.cluster import Cluster
 
 P = ParamSpec("P")

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import easy
 from benchmarks.figures import CannotRun, Figure, Options, expect
 from benchmarks.workloads import size
-from heddle.core.policy import Locality, Order, Policy, QueueSpec
+from heddle.core.values.policy import Locality, Order, Policy, QueueSpec
 from heddle.sim import summary
 from heddle.sim.cluster import Node
 from heddle.sim.results import Results

@@ -15,8 +15,8 @@ import time
 from typing import Any, TypeAlias, cast
 
 from benchmarks.workloads import like_nodes, size
-from heddle.core.events import Agent, Offered
-from heddle.core.resources import UNIT, Amounts, pack
+from heddle.core.values.events import Agent, Offered
+from heddle.core.values.resources import UNIT, Amounts, pack
 from heddle.sim.allocator import Allocator
 
 Json: TypeAlias = dict[str, Any]

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from benchmarks.figures import Figure, Options, expect
 from benchmarks.measuring import TimedCluster, in_new_process, peak_megabytes
 from benchmarks.workloads import like_nodes, mixed_job, queue_tree, size
-from heddle.core.job_spec import User
-from heddle.core.policy import EVERYONE, Cap, Policy, UserLimit
-from heddle.core.records import AttemptRecord, Outcome
+from heddle.core.values.job_spec import User
+from heddle.core.values.policy import EVERYONE, Cap, Policy, UserLimit
+from heddle.core.values.records import AttemptRecord, Outcome
 from heddle.sim.cluster import Run
 
 NODE = size(8, 32)

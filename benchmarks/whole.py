@@ -17,10 +17,10 @@ from benchmarks.flooding import flooding
 from benchmarks.measuring import peak_megabytes
 from benchmarks.serving import Served, direct_session, scripted_master, wait_for
 from benchmarks.workloads import like_tasks, size
-from heddle.core.commands import Decision, Usage
-from heddle.core.job_spec import User
-from heddle.core.records import AttemptRecord, AttemptState, JobRecord, JobState, Outcome, Report
-from heddle.spec.settings import ApiSettings
+from heddle.core.values.commands import Decision, Usage
+from heddle.core.values.job_spec import User
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, JobState, Outcome, Report
+from heddle.settings import ApiSettings
 from heddle.store.database import Database
 from heddle.store.store import Store
 from heddle.store.values import Marks

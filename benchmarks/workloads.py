@@ -3,9 +3,9 @@
 import random
 from collections.abc import Sequence
 
-from heddle.core.job_spec import GroupSpec, Item, JobSpec, Preference, Step
-from heddle.core.policy import Order, Policy, QueueSpec
-from heddle.core.resources import UNIT, Amounts
+from heddle.core.values.job_spec import GroupSpec, Item, JobSpec, Preference, Step
+from heddle.core.values.policy import Order, Policy, QueueSpec
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.sim.cluster import Node
 
 NODES_PER_RACK = 40

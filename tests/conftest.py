@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from heddle.local.embedded import embedded_cluster
-from heddle.spec.settings import Config, EmbeddedNode
+from heddle.settings import Config, EmbeddedNode
 from tests.real_mesos.cluster import Cluster, require_mesos
 
 settings.register_profile(

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from heddle.core.reasons import Code, Reason
+from heddle.core.values.reasons import Code, Reason
 from heddle.words import SENTENCES, amounts, duration, explain
 
 

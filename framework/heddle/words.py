@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 
-from heddle.core.reasons import Code, Reason
-from heddle.core.resources import UNIT, Amounts
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.resources import UNIT, Amounts
 
 SIZES = ("mem", "disk")  # in MiB
 LISTED = 5

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import httpx
 
-from heddle.core.job_spec import User
-from heddle.service.assembly import Running, running
+from heddle.app.assembly import Running, running
+from heddle.core.values.job_spec import User
 from heddle.spec.config import load_config
 from tests.waiting import wait_until
 

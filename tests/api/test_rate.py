@@ -1,5 +1,5 @@
 from heddle.api.rate import RateLimit
-from heddle.spec.settings import ApiSettings
+from heddle.settings import ApiSettings
 
 
 def test_room_comes_back_at_the_rate_and_up_to_the_burst():

@@ -8,7 +8,7 @@ import typer
 
 from heddle.cli.main import app
 from heddle.cli.options import State
-from heddle.core.records import JobState
+from heddle.core.values.records import JobState
 
 COMMANDS = typer.main.get_command(app).commands
 HEAVY = {"fastapi", "pydantic", "sqlalchemy", "alembic", "uvicorn", "prometheus_client", "kazoo", "yaml"}

@@ -3,10 +3,10 @@
 from itertools import count
 
 from heddle.core import invariants
-from heddle.core.commands import Launch
-from heddle.core.events import Agent, Connected, Listing, Offered, Submit, Surveyed
-from heddle.core.job_spec import User
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.commands import Launch
+from heddle.core.values.events import Agent, Connected, Listing, Offered, Submit, Surveyed
+from heddle.core.values.job_spec import User
 from tests.core.rig import job, policy
 
 WHOLE = {"cpus": 4000, "mem": 16_384_000}

@@ -8,9 +8,9 @@ import pytest
 
 from heddle import words
 from heddle.core import invariants
-from heddle.core.events import Reload, Submit
-from heddle.core.job_spec import User
-from heddle.core.reasons import Refused
+from heddle.core.values.events import Reload, Submit
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Refused
 from heddle.sim.cluster import Cluster, Node
 from heddle.spec.config import parse_config
 from heddle.spec.job import parse_job

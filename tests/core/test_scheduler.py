@@ -7,8 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from heddle.core.commands import Launch
-from heddle.core.events import (
+from heddle.core.lifecycle.retries import may_have_started
+from heddle.core.values.commands import Launch
+from heddle.core.values.events import (
     KillJob,
     MaintenancePlanned,
     MoveJob,
@@ -18,9 +19,8 @@ from heddle.core.events import (
     Status,
     Window,
 )
-from heddle.core.reasons import Code
-from heddle.core.records import Outcome, Report
-from heddle.core.retries import may_have_started
+from heddle.core.values.reasons import Code
+from heddle.core.values.records import Outcome, Report
 from heddle.sim.cluster import AddNode, EndAttempt, LoseNode
 from tests.core.rig import ADMIN, Rig, group, node, policy
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from heddle.core.events import Surveyed
-from heddle.core.records import Report
+from heddle.core.values.events import Surveyed
+from heddle.core.values.records import Report
 from heddle.local import embedded
 from heddle.local.embedded import ClusterError, embedded_cluster
 from heddle.local.files import Card
 from heddle.mesos.reconciliation import LAUNCH_PATIENCE
-from heddle.spec.settings import Config
+from heddle.settings import Config
 from tests.mesos.link_driver import Driver
 from tests.processes import is_alive, kill_all_within, pids_within
 from tests.waiting import wait_until
@@ -26,7 +26,7 @@ SCHEDULER = """
 import sys, time
 from pathlib import Path
 from heddle.local.embedded import embedded_cluster
-from heddle.spec.settings import Config
+from heddle.settings import Config
 from tests.mesos.link_driver import Driver
 
 folder, command, outlive, patience = Path(sys.argv[1]), sys.argv[2], sys.argv[3] == "True", float(sys.argv[4])

@@ -1,6 +1,6 @@
 from heddle.local import room
 from heddle.local.machine import lay_out
-from heddle.spec.settings import EmbeddedNode
+from heddle.settings import EmbeddedNode
 
 MACHINE = {"cpus": 2000, "mem": 4096_000}
 

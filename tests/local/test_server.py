@@ -10,7 +10,7 @@ import requests
 from heddle.local.embedded import embedded_cluster
 from heddle.local.files import Card
 from heddle.mesos import recordio
-from heddle.spec.settings import Config, EmbeddedNode
+from heddle.settings import Config, EmbeddedNode
 
 NODES = (EmbeddedNode("n1", "r1", {"cpus": 1000, "mem": 1024_000}),)
 SCHEDULER = "/api/v1/scheduler"

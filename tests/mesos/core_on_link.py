@@ -4,10 +4,10 @@ import copy
 import itertools
 
 from heddle.core import invariants
-from heddle.core.commands import Decision, Decline
-from heddle.core.events import Recover, Rescinded, Submit, Surveyed
-from heddle.core.job_spec import User
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.commands import Decision, Decline
+from heddle.core.values.events import Recover, Rescinded, Submit, Surveyed
+from heddle.core.values.job_spec import User
 from heddle.mesos.launch import Launcher
 from heddle.mesos.link import Link
 from heddle.spec.config import parse_config

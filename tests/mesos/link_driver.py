@@ -5,10 +5,10 @@ import sys
 import time
 from dataclasses import replace
 
-from heddle.core.commands import Decision, Launch
-from heddle.core.events import Disconnected, Offered, Rescinded, Status
-from heddle.core.job_spec import GroupSpec, JobSpec, Step, User
-from heddle.core.records import AttemptRecord, AttemptState, JobRecord, Report
+from heddle.core.values.commands import Decision, Launch
+from heddle.core.values.events import Disconnected, Offered, Rescinded, Status
+from heddle.core.values.job_spec import GroupSpec, JobSpec, Step, User
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
 from heddle.mesos.bundle import bundle
 from heddle.mesos.launch import Launcher
 from heddle.mesos.link import Link

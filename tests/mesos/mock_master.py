@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from socketserver import ThreadingTCPServer
 
 from heddle.mesos import recordio
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Mesos's JSON for offers, and the core's records for what is launched on them."""
 
-from heddle.core.job_spec import User
-from heddle.core.records import AttemptRecord, JobRecord
+from heddle.core.values.job_spec import User
+from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.spec.job import parse_job
 
 

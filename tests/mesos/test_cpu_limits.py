@@ -5,7 +5,7 @@ import requests
 
 from heddle.mesos import cpu_limits
 from heddle.mesos.cpu_limits import CpuLimits
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 from tests.mesos.offered import attempt, job
 from tests.waiting import wait_until
 

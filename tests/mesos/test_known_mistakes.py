@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import pytest
 
-from heddle.core.events import Connected, KillJob, MaintenancePlanned, Surveyed
-from heddle.core.job_spec import User
-from heddle.core.reasons import Code
-from heddle.core.records import JobState, Outcome, Report
+from heddle.app.assembly import running
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import Connected, KillJob, MaintenancePlanned, Surveyed
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Code
+from heddle.core.values.records import JobState, Outcome, Report
 from heddle.mesos.link import Condition
-from heddle.service.assembly import running
 from heddle.spec.config import parse_config
 from heddle.spec.job import parse_job
 from heddle.words import explain

@@ -3,13 +3,13 @@ from base64 import b64decode, b64encode
 
 import pytest
 
-from heddle.core.commands import Launch, Resume, Suspend
-from heddle.core.records import AttemptState, Report
+from heddle.core.values.commands import Launch, Resume, Suspend
+from heddle.core.values.records import AttemptState, Report
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch import Launcher, executor_message
 from heddle.mesos.offers import OfferBook
 from heddle.mesos.resources import sum_amounts
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 from tests.mesos.offered import attempt, job, offer, scalar
 
 PLAIN = "tasks: [{command: x, count: 9, resources: {cpus: 1, mem: 128}}]"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from heddle.core.commands import Kill, Launch, Resume, Revive, Suspend
-from heddle.core.events import Status
-from heddle.core.records import Report
+from heddle.core.values.commands import Kill, Launch, Resume, Revive, Suspend
+from heddle.core.values.events import Status
+from heddle.core.values.records import Report
 from heddle.mesos import launch
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch import Launcher

@@ -7,14 +7,14 @@ from base64 import b64encode
 import pytest
 import trustme
 
-from heddle.core.commands import Decline, Revive, Suppress
-from heddle.core.events import Connected, Disconnected, NodeLost, Offered, Rescinded, Status, Surveyed, Vacated
-from heddle.core.records import Report
+from heddle.core.values.commands import Decline, Revive, Suppress
+from heddle.core.values.events import Connected, Disconnected, NodeLost, Offered, Rescinded, Status, Surveyed, Vacated
+from heddle.core.values.records import Report
 from heddle.mesos import masters, pipeline, subscriber, survey
 from heddle.mesos.errors import MesosError
 from heddle.mesos.link import Condition
 from heddle.mesos.reconciliation import LAUNCH_PATIENCE
-from heddle.spec.settings import Credential, MesosSettings
+from heddle.settings import Credential, MesosSettings
 from tests.mesos.link_driver import Driver
 from tests.mesos.mock_master import MockMaster, offer
 from tests.processes import free_port

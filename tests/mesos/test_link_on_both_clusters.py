@@ -2,9 +2,9 @@
 
 import pytest
 
-from heddle.core.commands import Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
-from heddle.core.events import Agent, Connected, Offered, Surveyed, Vacated
-from heddle.core.records import Report
+from heddle.core.values.commands import Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
+from heddle.core.values.events import Agent, Connected, Offered, Surveyed, Vacated
+from heddle.core.values.records import Report
 from heddle.mesos.link import Condition
 from heddle.mesos.reconciliation import LAUNCH_PATIENCE
 from heddle.mesos.sandbox import Sandboxes

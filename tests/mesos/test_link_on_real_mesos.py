@@ -4,12 +4,20 @@ import time
 
 import pytest
 
-from heddle.core.commands import Decline, Kill, Revive, Suppress
-from heddle.core.events import Connected, Disconnected, MaintenancePlanned, NodeLost, Offered, Rescinded, Surveyed
-from heddle.core.records import Report
+from heddle.core.values.commands import Decline, Kill, Revive, Suppress
+from heddle.core.values.events import (
+    Connected,
+    Disconnected,
+    MaintenancePlanned,
+    NodeLost,
+    Offered,
+    Rescinded,
+    Surveyed,
+)
+from heddle.core.values.records import Report
 from heddle.mesos.link import Condition
 from heddle.mesos.survey import PERIOD
-from heddle.spec.settings import Credential
+from heddle.settings import Credential
 from tests.mesos.link_driver import Driver
 from tests.waiting import wait_until
 

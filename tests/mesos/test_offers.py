@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from heddle.core.events import Agent, Offered, Window
+from heddle.core.values.events import Agent, Offered, Window
 from heddle.mesos.offers import OfferBook, listing
 from tests.mesos.offered import offer, scalar
 

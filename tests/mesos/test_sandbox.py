@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from heddle.core.records import Report
+from heddle.core.values.records import Report
 from heddle.mesos.sandbox import Chunk, SandboxError, Sandboxes, main_step, step_names
-from heddle.spec.settings import Credential, MesosSettings
+from heddle.settings import Credential, MesosSettings
 from tests.mesos import offered
 from tests.mesos.link_driver import Driver
 from tests.real_mesos.cluster import Cluster, require_mesos

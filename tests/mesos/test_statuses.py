@@ -2,8 +2,8 @@ from base64 import b64encode
 
 import pytest
 
-from heddle.core.events import Status
-from heddle.core.records import Report
+from heddle.core.values.events import Status
+from heddle.core.values.records import Report
 from heddle.mesos.statuses import LONGEST_MESSAGE, read_status
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from heddle.spec.settings import Credential, MesosSettings
+from heddle.settings import Credential, MesosSettings
 from tests.processes import free_port, kill_all_within, pids_within
 from tests.waiting import wait_until
 

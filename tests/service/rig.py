@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-from heddle.core.commands import Launch
-from heddle.core.events import Agent, Connected, Listing, Offered, Status, Surveyed
-from heddle.core.job_spec import User
-from heddle.core.records import AttemptState
+from heddle.core.values.commands import Launch
+from heddle.core.values.events import Agent, Connected, Listing, Offered, Status, Surveyed
+from heddle.core.values.job_spec import User
+from heddle.core.values.records import AttemptState
 from heddle.mesos.link import Condition
 from heddle.service.loop import Loop
 from heddle.service.service import Service

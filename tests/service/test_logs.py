@@ -1,7 +1,7 @@
 import json
 import logging
 
-from heddle.core.records import Report
+from heddle.core.values.records import Report
 from heddle.service import logs
 from tests.waiting import wait_until
 

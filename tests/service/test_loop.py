@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event
 
-from heddle.core.events import Recover, Status
-from heddle.core.records import Outcome, Report
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import Recover, Status
+from heddle.core.values.records import Outcome, Report
 from heddle.mesos.link import Condition
 from heddle.service.errors import Conflict, Standby, Unavailable
 from heddle.service.loop import STUCK

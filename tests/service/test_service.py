@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from heddle.core.job_spec import User
-from heddle.core.reasons import Code, Refused
-from heddle.core.records import Report
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Code, Refused
+from heddle.core.values.records import Report
 from heddle.service.errors import Conflict, Forbidden
 from heddle.spec.problems import InvalidFile
 from tests.service.rig import ADMIN, CONFIG, JOB, U1, U2, Rig

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from heddle.core.resources import pack
+from heddle.core.values.resources import pack
 from heddle.sim.allocator import Allocator, Node, ProtocolViolation
 
 CPU = pack({"cpus": 1000})

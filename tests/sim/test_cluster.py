@@ -1,11 +1,11 @@
 import pytest
 
-from heddle.core.commands import Revive
 from heddle.core.invariants import check
-from heddle.core.job_spec import GroupSpec, JobSpec, Preference, Step
-from heddle.core.policy import Policy
-from heddle.core.reasons import Code
-from heddle.core.records import JobState, Outcome
+from heddle.core.values.commands import Revive
+from heddle.core.values.job_spec import GroupSpec, JobSpec, Preference, Step
+from heddle.core.values.policy import Policy
+from heddle.core.values.reasons import Code
+from heddle.core.values.records import JobState, Outcome
 from heddle.sim.cluster import AddNode, Cluster, LoseNode, Node, ProtocolViolation
 
 NODE = Node("n", {"cpus": 2000, "mem": 4_096_000})

@@ -1,7 +1,7 @@
 import math
 from types import SimpleNamespace
 
-from heddle.core.records import Report
+from heddle.core.values.records import Report
 from heddle.sim.allocator import Allocator, Node
 from heddle.sim.executors import Executors, Run
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from heddle.settings import Address, Config, Credential, EmbeddedNode, LogSettings, Tls
 from heddle.spec.config import load_config, parse_config
-from heddle.spec.settings import Address, Config, Credential, EmbeddedNode, LogSettings, Tls
 from tests.spec.refusals import problem_of, problems_of
 
 

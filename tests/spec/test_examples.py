@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from heddle.app.validate import kind_of, validate_file
+from heddle.sim.scenario_file import ScenarioFile
 from heddle.spec.document import parse_document
 from heddle.spec.model import check
-from heddle.spec.scenario_file import ScenarioFile
-from heddle.spec.validate import kind_of, validate_file
 
 PROJECT = Path(__file__).parents[2]
 EXAMPLES = PROJECT / "config" / "examples"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from heddle.core.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing, Step
+from heddle.core.values.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing, Step
 from heddle.spec.job import MAX_GANG, parse_job
 from heddle.spec.problems import MAX_PROBLEMS
 from tests.spec.refusals import problem_of, problems_of

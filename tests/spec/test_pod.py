@@ -1,6 +1,6 @@
 import pytest
 
-from heddle.core.job_spec import Port, Step
+from heddle.core.values.job_spec import Port, Step
 from heddle.spec.job import parse_job
 from tests.spec.refusals import problem_of
 

@@ -3,7 +3,7 @@ from dataclasses import fields, is_dataclass
 
 import pytest
 
-from heddle.core.policy import Acl, Allotment, Cap, Percent, Policy, Portions, QueueSpec, UserLimit, Weight
+from heddle.core.values.policy import Acl, Allotment, Cap, Percent, Policy, Portions, QueueSpec, UserLimit, Weight
 from heddle.spec.config import parse_config
 from tests.spec.refusals import problem_of
 

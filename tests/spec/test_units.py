@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heddle.core.resources import LARGEST_AMOUNT
+from heddle.core.values.resources import LARGEST_AMOUNT
 from heddle.spec.problems import Bad
 from heddle.spec.units import amount_text, parse_amount, parse_integer, parse_seconds, parse_size
 

@@ -7,18 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from heddle.core.commands import Usage
-from heddle.core.job_spec import User
-from heddle.core.reasons import Code
-from heddle.core.records import AttemptState, JobState, Level, Outcome, Report
+from heddle.core.values.commands import Usage
+from heddle.core.values.job_spec import User
+from heddle.core.values.records import JobState, Outcome
 from heddle.store.database import Database
 from heddle.store.store import Store
 from heddle.store.values import Action, AuditLine, IssuedToken, TokenInfo
 from heddle.store.writer import Writer
 from tests.store.samples import ONE_CPU, attempt, commit, ended, full_attempt, full_job, job
-from tests.store.test_golden import read_everything
+from tests.store.test_golden import STORED_ENUMS, read_everything
 
-ENUMS = (Code, JobState, AttemptState, Outcome, Level, Report, Action)
 TOKEN = IssuedToken("an example", TokenInfo("t-1", User("u1", ("g1",), admin=True), 1.0))
 
 
@@ -40,7 +38,7 @@ def main():
         fill(store)
         known = {
             "secret": TOKEN.secret,
-            "enums": {f"{kind.__module__}.{kind.__name__}": list(kind) for kind in ENUMS},
+            "enums": {name: list(kind) for name, kind in STORED_ENUMS.items()},
             "contents": read_everything(store, TOKEN.secret),
         }
         with closing(sqlite3.connect(store.database.file)) as raw, dump.open("x", encoding="utf-8") as file:

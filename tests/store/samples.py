@@ -1,7 +1,7 @@
 """Values to store: plain ones, and ones in which no field is at its default."""
 
-from heddle.core.commands import Decision
-from heddle.core.job_spec import (
+from heddle.core.values.commands import Decision
+from heddle.core.values.job_spec import (
     Constraint,
     GangSpec,
     GroupSpec,
@@ -13,8 +13,8 @@ from heddle.core.job_spec import (
     Step,
     User,
 )
-from heddle.core.reasons import Code, Reason
-from heddle.core.records import AttemptRecord, AttemptState, JobRecord, JobState, Level, Outcome, Report
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, JobState, Level, Outcome, Report
 from heddle.store.values import Marks
 from heddle.store.writer import Batch, Submission
 

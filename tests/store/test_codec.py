@@ -1,6 +1,6 @@
 import pytest
 
-from heddle.core.job_spec import Step
+from heddle.core.values.job_spec import Step
 from heddle.store.codec import decode
 
 

@@ -1,6 +1,5 @@
 """What any release has stored must open, whole, in this one. Never edit a file in golden/: add a pair."""
 
-import importlib
 import json
 import sqlite3
 from contextlib import closing
@@ -11,12 +10,16 @@ import pytest
 
 from heddle.core import invariants
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.reasons import Code
+from heddle.core.values.records import AttemptState, JobState, Level, Outcome, Report
 from heddle.store.database import Database
 from heddle.store.store import Store
+from heddle.store.values import Action
 from heddle.store.writer import Writer
 from tests.core.rig import policy
 from tests.store.samples import commit, job
 
+STORED_ENUMS = {kind.__name__: kind for kind in (Code, JobState, AttemptState, Outcome, Level, Report, Action)}
 DUMPS = sorted(Path(__file__).with_name("golden").glob("*.sql"))
 
 
@@ -67,5 +70,4 @@ def test_an_earlier_store_opens_whole_and_takes_writes(dump, tmp_path):
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_each_word_that_an_earlier_store_may_hold_is_still_known(dump):
     for name, words in json.loads(dump.with_suffix(".json").read_text())["enums"].items():
-        module, _, kind = name.rpartition(".")
-        assert set(words) <= set(getattr(importlib.import_module(module), kind))
+        assert set(words) <= set(STORED_ENUMS[name.rpartition(".")[2]])

@@ -1,4 +1,4 @@
-from heddle.core.records import Outcome
+from heddle.core.values.records import Outcome
 from heddle.store.history import events_of, last_change
 from tests.store.samples import attempt, ended, job
 

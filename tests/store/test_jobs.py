@@ -2,8 +2,8 @@ from dataclasses import asdict, fields, replace
 
 import pytest
 
-from heddle.core.records import JobState, Outcome
-from heddle.core.views import GroupProgress
+from heddle.core.values.records import JobState, Outcome
+from heddle.core.values.views import GroupProgress
 from heddle.store.values import Action, AuditLine
 from tests.store.samples import attempt, commit, ended, full_attempt, full_job, job
 

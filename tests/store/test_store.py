@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, select, text
 
-from heddle.core.job_spec import User
+from heddle.core.values.job_spec import User
 from heddle.store import migrations, schema, tokens
 from heddle.store.database import WAL_LIMIT, Database
 from heddle.store.errors import Misdirected, NewerStore, StoreError

@@ -3,7 +3,7 @@ import random
 import pytest
 from sqlalchemy import select
 
-from heddle.core.commands import Usage
+from heddle.core.values.commands import Usage
 from heddle.store import schema
 from heddle.store import writer as module
 from heddle.store.usage import HOUR

@@ -1,9 +1,9 @@
 import pytest
 from sqlalchemy import func, select
 
-from heddle.core.commands import Decision
-from heddle.core.job_spec import User
-from heddle.core.records import JobState
+from heddle.core.values.commands import Decision
+from heddle.core.values.job_spec import User
+from heddle.core.values.records import JobState
 from heddle.store import schema
 from heddle.store import writer as module
 from heddle.store.errors import StoreError

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from heddle.api import answers, bodies
 from heddle.api.context import Back, Caller, Limit
 from heddle.api.errors import ApiError
-from heddle.core.job_spec import User
+from heddle.core.values.job_spec import User
 from heddle.store.values import TokenInfo
 
 router = APIRouter(tags=["admin"])

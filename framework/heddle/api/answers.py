@@ -7,10 +7,10 @@ from typing import Annotated, Generic, Literal, Self, TypeAlias, TypeVar
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, model_validator
 
 from heddle import words
-from heddle.core import reasons
-from heddle.core.policy import Order, QueueState
-from heddle.core.records import AttemptState, JobState, Level, Outcome, Report
-from heddle.core.resources import UNIT
+from heddle.core.values import reasons
+from heddle.core.values.policy import Order, QueueState
+from heddle.core.values.records import AttemptState, JobState, Level, Outcome, Report
+from heddle.core.values.resources import UNIT
 
 T = TypeVar("T")
 FROM_CORE = object()

@@ -12,8 +12,8 @@ from fastapi.security import HTTPBearer
 
 from heddle.api.errors import ApiError
 from heddle.api.rate import RateLimit
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.reasons import Code, Reason, Refused
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.reasons import Code, Reason, Refused
 from heddle.mesos.sandbox import Sandboxes
 from heddle.service.service import Service
 from heddle.spec.problems import quoted, suggestion

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from heddle.api import answers
-from heddle.core.reasons import Code, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.mesos.sandbox import SandboxError
 from heddle.service.errors import Conflict, Forbidden, Overloaded, Standby, Unavailable
 from heddle.spec.problems import InvalidFile, TooLarge

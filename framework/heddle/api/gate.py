@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heddle.api.errors import ApiError
-from heddle.core.job_spec import User
+from heddle.core.values.job_spec import User
 from heddle.service.service import Service
 from heddle.spec.problems import MAX_BYTES
 from heddle.store.errors import StoreError

@@ -10,10 +10,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from heddle.api.cluster import VERSION
-from heddle.core.reasons import Code
-from heddle.core.records import JobState
-from heddle.core.resources import UNIT
-from heddle.core.views import JobView, NodeView, QueueView
+from heddle.core.values.reasons import Code
+from heddle.core.values.records import JobState
+from heddle.core.values.resources import UNIT
+from heddle.core.values.views import JobView, NodeView, QueueView
 from heddle.service.errors import Overloaded, Unavailable
 from heddle.service.service import Service
 from heddle.store.errors import StoreError

@@ -13,10 +13,10 @@ from starlette.concurrency import run_in_threadpool
 from heddle.api import answers, bodies
 from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cursor
 from heddle.api.errors import ApiError
-from heddle.core.job_spec import User
-from heddle.core.reasons import Code, Reason
-from heddle.core.records import JobState
-from heddle.core.views import JobView
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.records import JobState
+from heddle.core.values.views import JobView
 from heddle.spec.document import decode
 from heddle.spec.job import parse_job
 from heddle.spec.problems import InvalidFile, Problem

@@ -14,9 +14,9 @@ from prometheus_client import (
 )
 
 from heddle.api.gauges import Gauges
-from heddle.core.commands import Decline, Launch
-from heddle.core.events import Disconnected, Offered, Rescinded
-from heddle.core.records import AttemptRecord, AttemptState, JobRecord, JobState, Level, Outcome, Report
+from heddle.core.values.commands import Decline, Launch
+from heddle.core.values.events import Disconnected, Offered, Rescinded
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, JobState, Level, Outcome, Report
 from heddle.service.cycle import Cycle
 from heddle.service.service import Service
 

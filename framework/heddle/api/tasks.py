@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query
 
 from heddle.api import answers
 from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cursor, position_of
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.records import AttemptRecord, AttemptState, Outcome
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.records import AttemptRecord, AttemptState, Outcome
 from heddle.mesos.sandbox import step_names
 from heddle.store.values import JobSummary
 

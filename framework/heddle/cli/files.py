@@ -24,8 +24,8 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Check job, config and scenario files, offline."""
+    from heddle.app.validate import validate_file
     from heddle.spec.problems import InvalidFile
-    from heddle.spec.validate import validate_file
 
     results: list[Json] = []
     for file in files:
@@ -67,6 +67,6 @@ def schema(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Print the JSON Schema of job or config files, for an editor."""
-    from heddle.spec.schema import schema_text
+    from heddle.app.schema import schema_text
 
     say(schema_text("job" if kind is Kind.JOB else "config").removesuffix("\n"))

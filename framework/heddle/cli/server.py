@@ -10,12 +10,12 @@ from heddle.cli.options import ConfigFile
 from heddle.cli.output import note
 
 if TYPE_CHECKING:
-    from heddle.spec.settings import Config
+    from heddle.settings import Config
 
 
 def config_in(path: Path | None) -> "Config":
+    from heddle.settings import Config
     from heddle.spec.config import load_config
-    from heddle.spec.settings import Config
 
     if path:
         return load_config(path)
@@ -27,7 +27,7 @@ def config_in(path: Path | None) -> "Config":
 def serve(config: ConfigFile = None) -> None:
     """Run the scheduler. With no Mesos master in the config, it starts the embedded cluster."""
     loaded = config_in(config)
-    from heddle.service import assembly
+    from heddle.app import assembly
 
     assembly.serve(loaded, config)
 

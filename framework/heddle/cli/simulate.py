@@ -32,8 +32,8 @@ def simulate(
 ) -> None:
     """Run a scenario through the scheduler in virtual time."""
     from heddle.sim import page, tables
+    from heddle.sim.scenario import load_scenario
     from heddle.spec.config import load_config
-    from heddle.spec.scenario import load_scenario
 
     scenario = load_scenario(file)
     scenarios = {"as it is": scenario}

@@ -12,14 +12,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from heddle.app.assembly import running
 from heddle.cli.client import Client
 from heddle.cli.errors import Failure
 from heddle.cli.output import note
 from heddle.cli.settings import Settings
-from heddle.core.job_spec import User
-from heddle.service.assembly import running
+from heddle.core.values.job_spec import User
 from heddle.service.service import Service
-from heddle.spec.settings import Address, ApiSettings, Config, PublicSettings
+from heddle.settings import Address, ApiSettings, Config, PublicSettings
 
 CONNECT_WITHIN = 30.0
 NODES_WITHIN = 10.0

@@ -2,13 +2,14 @@
 
 from collections import Counter
 
-from heddle.core import holds, line
-from heddle.core.accounts import Account, Share, Tally
-from heddle.core.jobs import Ask, Job
-from heddle.core.nodes import Node
-from heddle.core.resources import LANE, fits
+from heddle.core.accounting import ordering as line
+from heddle.core.model.accounts import Account, Share, Tally
+from heddle.core.model.jobs import Ask, Job
+from heddle.core.model.nodes import Node
+from heddle.core.model.state import State
+from heddle.core.plan import holds
 from heddle.core.scheduler import Scheduler
-from heddle.core.state import State
+from heddle.core.values.resources import LANE, fits
 
 
 class Inconsistency(Exception):

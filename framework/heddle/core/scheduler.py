@@ -3,30 +3,26 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from heddle.core import (
-    admission,
-    allocation,
-    events,
-    hunger,
-    ledger,
-    management,
-    offers,
-    preemption,
-    recovery,
-    reshaping,
-    reviving,
-    snapshots,
-    statuses,
-    survey,
-)
-from heddle.core.commands import Decision, Usage
-from heddle.core.job_spec import User
-from heddle.core.policy import Policy
-from heddle.core.queues import Tree
-from heddle.core.records import AttemptRecord, JobRecord
-from heddle.core.state import State
-from heddle.core.views import JobView, NodeView, QueueView
-from heddle.core.why import Inquiry
+from heddle.core.accounting import ledger
+from heddle.core.accounting import starvation as hunger
+from heddle.core.admin import management, recovery
+from heddle.core.allocate import round as allocation
+from heddle.core.cluster import agents as survey
+from heddle.core.cluster import offers, statuses
+from heddle.core.cluster import revive as reviving
+from heddle.core.explain import views as snapshots
+from heddle.core.explain.why import Inquiry
+from heddle.core.lifecycle import admission
+from heddle.core.lifecycle import recompute as reshaping
+from heddle.core.model.queues import Tree
+from heddle.core.model.state import State
+from heddle.core.preempt import round as preemption
+from heddle.core.values import events
+from heddle.core.values.commands import Decision, Usage
+from heddle.core.values.job_spec import User
+from heddle.core.values.policy import Policy
+from heddle.core.values.records import AttemptRecord, JobRecord
+from heddle.core.values.views import JobView, NodeView, QueueView
 
 HANDLERS: Mapping[type[events.Event], Callable[[State, Any], None]] = {
     events.Connected: survey.connect,

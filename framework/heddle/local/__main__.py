@@ -17,7 +17,7 @@ from heddle.local.master import Master
 from heddle.local.server import Server
 from heddle.local.state import Node
 from heddle.mesos.credentials import basic_auth
-from heddle.spec.settings import Credential, EmbeddedNode
+from heddle.settings import Credential, EmbeddedNode
 
 TICK = 0.1
 SHORTEST_TICK = 0.005

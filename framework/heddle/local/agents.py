@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from uuid import uuid4
 
-from heddle.core.resources import Amounts
+from heddle.core.values.resources import Amounts
 from heddle.local import room, sandboxes
 from heddle.local.containers import Containers
 from heddle.local.room import Room

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from heddle.local import files
 from heddle.local.files import Card
-from heddle.spec.settings import Config, Credential, MesosSettings
+from heddle.settings import Config, Credential, MesosSettings
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from heddle.core.resources import UNIT, Amounts
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.local.room import Room
-from heddle.spec.settings import EmbeddedNode
+from heddle.settings import EmbeddedNode
 
 MIB = 1 << 20
 PORTS_PER_NODE = 100

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from uuid import uuid4
 
-from heddle.core.resources import UNIT, Amounts
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.local import room
 from heddle.local.agents import Agents
 from heddle.local.room import Room

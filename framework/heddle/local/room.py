@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import TypeAlias
 
-from heddle.core.resources import UNIT
+from heddle.core.values.resources import UNIT
 from heddle.local.schema import Rejected
 from heddle.mesos.resources import Json, thousandths
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from heddle.local.room import Room
 from heddle.mesos.resources import Json
-from heddle.spec.settings import EmbeddedNode
+from heddle.settings import EmbeddedNode
 
 Stream: TypeAlias = SimpleQueue[Json | None]  # the events of one subscription; None ends it
 

@@ -4,7 +4,7 @@ import requests
 
 from heddle.mesos.credentials import basic_auth
 from heddle.mesos.resources import Json
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 TIMEOUTS = (3.0, 10.0)  # to connect, and to answer
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from heddle.mesos.resources import Json
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 CAPABILITIES = ("MULTI_ROLE", "PARTITION_AWARE", "GPU_RESOURCES", "RESERVATION_REFINEMENT")
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from heddle.core.events import Surveyed
+from heddle.core.values.events import Surveyed
 from heddle.mesos.offers import listing
 from heddle.mesos.resources import Json, thousandths
 from heddle.mesos.survey import Survey

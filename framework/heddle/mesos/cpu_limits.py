@@ -9,9 +9,9 @@ import logging
 import threading
 from queue import SimpleQueue
 
-from heddle.core.records import AttemptRecord
+from heddle.core.values.records import AttemptRecord
 from heddle.mesos.agent_api import call_agent
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 log = logging.getLogger(__name__)
 

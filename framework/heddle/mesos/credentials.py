@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from heddle.spec.settings import Credential
+from heddle.settings import Credential
 
 
 def basic_auth(credential: Credential | None) -> dict[str, str]:

@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from heddle.core.commands import Launch, Resume, Suspend
-from heddle.core.events import Status
-from heddle.core.job_spec import GroupSpec
-from heddle.core.records import AttemptRecord, AttemptState, JobRecord, Report
-from heddle.core.resources import UNIT
+from heddle.core.values.commands import Launch, Resume, Suspend
+from heddle.core.values.events import Status
+from heddle.core.values.job_spec import GroupSpec
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
+from heddle.core.values.resources import UNIT
 from heddle.mesos import bundle
 from heddle.mesos.calls import duration
 from heddle.mesos.cpu_limits import CpuLimits
@@ -19,8 +19,8 @@ from heddle.mesos.resources import Json, Pools, ShortfallError
 from heddle.mesos.sandbox_paths import executor_of, latest_run, shared_executor_id
 from heddle.mesos.shared_executors import SharedExecutors
 from heddle.mesos.statuses import executor_ended, read_status, refuses_limits
+from heddle.settings import SUBMITTER, MesosSettings
 from heddle.spec.fetch import file_name
-from heddle.spec.settings import SUBMITTER, MesosSettings
 from heddle_executor.contract import RESUME, SUSPEND
 
 EXECUTOR_SHARE = {"cpus": 10, "mem": 32 * UNIT}

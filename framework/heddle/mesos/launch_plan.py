@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from heddle.core.job_spec import GroupSpec, JobSpec, Step
-from heddle.core.records import AttemptRecord, JobRecord
+from heddle.core.values.job_spec import GroupSpec, JobSpec, Step
+from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.mesos.resources import Json
 from heddle.spec.fetch import file_name
 

@@ -9,9 +9,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from heddle.core.commands import Decision, Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
-from heddle.core.events import Connected, Disconnected, Event, MaintenancePlanned, NodeLost, Rescinded, Status, Vacated
-from heddle.core.records import AttemptRecord, JobRecord, Report
+from heddle.core.values.commands import Decision, Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
+from heddle.core.values.events import (
+    Connected,
+    Disconnected,
+    Event,
+    MaintenancePlanned,
+    NodeLost,
+    Rescinded,
+    Status,
+    Vacated,
+)
+from heddle.core.values.records import AttemptRecord, JobRecord, Report
 from heddle.mesos.calls import Call, Calls
 from heddle.mesos.census import Census
 from heddle.mesos.launch import Launcher, executor_message
@@ -21,7 +30,7 @@ from heddle.mesos.resources import Json
 from heddle.mesos.subscriber import Closed, Condition, News, Opened, Subscriber, Undelivered
 from heddle.mesos.subscription import Subscription
 from heddle.mesos.survey import Survey
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 __all__ = ["Condition", "Link", "Received"]
 

@@ -10,7 +10,7 @@ import requests
 from heddle.mesos.credentials import basic_auth
 from heddle.mesos.errors import Denied, MesosError
 from heddle.mesos.zookeeper import Election
-from heddle.spec.settings import Credential, MesosSettings
+from heddle.settings import Credential, MesosSettings
 
 SCHEDULER_API = "/api/v1/scheduler"
 OPERATOR_API = "/api/v1"

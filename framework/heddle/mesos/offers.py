@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from heddle.core.attributes import canonical
-from heddle.core.events import Agent, Listing, Offered, Window
+from heddle.core.values.attributes import canonical
+from heddle.core.values.events import Agent, Listing, Offered, Window
 from heddle.mesos.resources import Json, sum_amounts, usable_by
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from heddle.core.resources import LARGEST_AMOUNT, UNIT, Amounts
+from heddle.core.values.resources import LARGEST_AMOUNT, UNIT, Amounts
 
 Json: TypeAlias = dict[str, Any]
 

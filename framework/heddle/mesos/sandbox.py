@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import requests
 
-from heddle.core.job_spec import GroupSpec, JobSpec
-from heddle.core.records import AttemptRecord, Report
+from heddle.core.values.job_spec import GroupSpec, JobSpec
+from heddle.core.values.records import AttemptRecord, Report
 from heddle.mesos.agent_api import call_agent
 from heddle.mesos.sandbox_paths import sandbox_of
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 from heddle_executor.contract import log_file, task_folder
 
 NEVER_ON_AGENT = frozenset({Report.INVALID, Report.DROPPED, Report.MISSED_EXECUTOR, Report.UNHEARD_OF})

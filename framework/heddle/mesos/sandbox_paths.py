@@ -6,7 +6,7 @@ under one id, each time in a new folder, which it reports as the attempt's `sand
 
 import re
 
-from heddle.core.records import AttemptRecord
+from heddle.core.values.records import AttemptRecord
 
 _RUN = re.compile(r"(?:/.*/)?executors/(?P<executor>(?P<job>[\w-]+)\.shared-\w+)/runs/[\w-]+")
 

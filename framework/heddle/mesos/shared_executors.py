@@ -6,7 +6,7 @@ Mesos reports both alike. The first must cost the job nothing, and the second mu
 import math
 from typing import TypeAlias
 
-from heddle.core.records import AttemptRecord
+from heddle.core.values.records import AttemptRecord
 
 REMEMBERED = 50_000
 

@@ -4,8 +4,8 @@ import json
 import re
 from binascii import a2b_base64
 
-from heddle.core.events import Status
-from heddle.core.records import Report
+from heddle.core.values.events import Status
+from heddle.core.values.records import Report
 from heddle.mesos.resources import Json
 
 BY_STATE = {

@@ -19,7 +19,7 @@ from heddle.mesos.masters import SCHEDULER_API, Masters
 from heddle.mesos.resources import Json
 from heddle.mesos.subscription import Subscription
 from heddle.mesos.survey import Survey, Surveyor
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from heddle.mesos.masters import JSON_HEADERS, SCHEDULER_API, origin_of
 from heddle.mesos.pipeline import Pipeline
 from heddle.mesos.resources import Json
 from heddle.mesos.sender import Sender
-from heddle.spec.settings import MesosSettings
+from heddle.settings import MesosSettings
 
 MISSED_HEARTBEATS = 5
 

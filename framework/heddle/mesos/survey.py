@@ -9,7 +9,7 @@ from heddle.mesos.errors import Denied, MesosError
 from heddle.mesos.masters import OPERATOR_API, Masters
 from heddle.mesos.resources import Json
 from heddle.mesos.subscription import Subscription
-from heddle.spec.settings import Credential
+from heddle.settings import Credential
 
 log = logging.getLogger(__name__)
 

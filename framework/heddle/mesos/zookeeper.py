@@ -11,7 +11,7 @@ from kazoo.handlers.threading import KazooTimeoutError
 from kazoo.retry import KazooRetry
 
 from heddle.mesos.errors import MesosError
-from heddle.spec.settings import Address
+from heddle.settings import Address
 
 CONTENDER = re.compile(r"json\.info_\d{10}")  # the replicated log keeps its members in the same folder
 TIMEOUT = 5.0

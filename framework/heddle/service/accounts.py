@@ -3,9 +3,9 @@
 import os
 import pwd
 
-from heddle.core.job_spec import User
+from heddle.core.values.job_spec import User
 from heddle.service.errors import Forbidden
-from heddle.spec.settings import SUBMITTER, Config
+from heddle.settings import SUBMITTER, Config
 
 FIRST_PERSONAL_UID = 1000
 

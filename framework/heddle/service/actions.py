@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from heddle.core.events import KillJob, MoveJob, SetPriority, Submit
-from heddle.core.job_spec import JobSpec, User
+from heddle.core.values.events import KillJob, MoveJob, SetPriority, Submit
+from heddle.core.values.job_spec import JobSpec, User
 from heddle.mesos.link import Condition, Link
 from heddle.service.errors import Conflict, Unavailable
 from heddle.service.term import Term

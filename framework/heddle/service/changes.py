@@ -6,8 +6,8 @@ from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from heddle import words
-from heddle.core.policy import Acl, Percent, Portions, Weight
-from heddle.spec.settings import Address, Config
+from heddle.core.values.policy import Acl, Percent, Portions, Weight
+from heddle.settings import Address, Config
 
 LIVE = ("policy", "retention", "log")  # the parts of a config that a reload puts in force
 

@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from heddle.core.commands import Decision
-from heddle.core.events import Event
-from heddle.core.reasons import Reason
-from heddle.core.records import JobRecord
+from heddle.core.values.commands import Decision
+from heddle.core.values.events import Event
+from heddle.core.values.reasons import Reason
+from heddle.core.values.records import JobRecord
 
 
 @dataclass(slots=True)

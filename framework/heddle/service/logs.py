@@ -5,9 +5,9 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from heddle.core.records import Outcome
+from heddle.core.values.records import Outcome
 from heddle.service.cycle import Cycle
-from heddle.spec.settings import LogSettings
+from heddle.settings import LogSettings
 
 log = logging.getLogger("heddle.jobs")
 

@@ -16,7 +16,7 @@ from heddle.service.inbox import Inbox
 from heddle.service.leadership import Leadership
 from heddle.service.status import Role, ServiceStatus
 from heddle.service.term import REMOVED, Term, problem_of
-from heddle.spec.settings import Config
+from heddle.settings import Config
 from heddle.store.errors import Deposed, StoreError
 from heddle.store.store import Store
 from heddle.store.writer import Writer

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from heddle.service.accounts import first_admin, own_account
-from heddle.spec.settings import Config
+from heddle.settings import Config
 from heddle.store import store, tokens
 from heddle.store.database import Database
 from heddle.store.errors import Misdirected

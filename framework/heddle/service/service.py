@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from heddle import words
-from heddle.core.events import Reload
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.reasons import Code, Refused
-from heddle.core.views import JobView, NodeView, QueueView
+from heddle.core.values.events import Reload
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.reasons import Code, Refused
+from heddle.core.values.views import JobView, NodeView, QueueView
 from heddle.mesos.errors import MesosError
 from heddle.service import accounts, actions, changes, logs
 from heddle.service.actions import Submitted
@@ -22,9 +22,9 @@ from heddle.service.errors import Conflict, Forbidden, Overloaded, Unavailable
 from heddle.service.loop import LOOK_UP, Loop
 from heddle.service.status import ServiceStatus
 from heddle.service.term import IN_DOUBT, Term
+from heddle.settings import Config, MesosSettings
 from heddle.spec.config import load_config
 from heddle.spec.problems import InvalidFile
-from heddle.spec.settings import Config, MesosSettings
 from heddle.store.store import Store
 from heddle.store.values import Action, IssuedToken, UsageTotal
 from heddle.store.writer import Submission

@@ -14,13 +14,13 @@ from functools import partial
 from time import perf_counter
 from typing import TypeAlias
 
-from heddle.core.commands import Decision
-from heddle.core.events import Disconnected, Event, Status
-from heddle.core.job_spec import User
-from heddle.core.policy import Policy
-from heddle.core.reasons import Reason, Refused
-from heddle.core.records import JobRecord, Report
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.commands import Decision
+from heddle.core.values.events import Disconnected, Event, Status
+from heddle.core.values.job_spec import User
+from heddle.core.values.policy import Policy
+from heddle.core.values.reasons import Reason, Refused
+from heddle.core.values.records import JobRecord, Report
 from heddle.mesos.link import Condition, Link
 from heddle.service.clock import Clock
 from heddle.service.cycle import Cycle

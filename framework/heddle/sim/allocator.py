@@ -12,9 +12,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from heddle.core.attributes import canonical
-from heddle.core.events import Agent, Listing, Offered
-from heddle.core.resources import LANE, LANE_BITS, UNIT, Amounts, Vector, fits, pack, unpack
+from heddle.core.values.attributes import canonical
+from heddle.core.values.events import Agent, Listing, Offered
+from heddle.core.values.resources import LANE, LANE_BITS, UNIT, Amounts, Vector, fits, pack, unpack
 from heddle.sim.timeline import Timeline, later
 
 DEFAULT_PORTS = 1000 * UNIT

@@ -15,14 +15,25 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from heddle.core.commands import Command, Decision, Decline, Kill, Launch, Resume, Revive, Suppress, Suspend, Usage
-from heddle.core.events import Connected, Event, NodeLost, Recover, Rescinded, Submit, Surveyed
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.policy import Policy
-from heddle.core.reasons import Reason, Refused
-from heddle.core.records import AttemptRecord, JobRecord, Report
-from heddle.core.resources import pack
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.commands import (
+    Command,
+    Decision,
+    Decline,
+    Kill,
+    Launch,
+    Resume,
+    Revive,
+    Suppress,
+    Suspend,
+    Usage,
+)
+from heddle.core.values.events import Connected, Event, NodeLost, Recover, Rescinded, Submit, Surveyed
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.policy import Policy
+from heddle.core.values.reasons import Reason, Refused
+from heddle.core.values.records import AttemptRecord, JobRecord, Report
+from heddle.core.values.resources import pack
 from heddle.sim.allocator import Allocator, Node, ProtocolViolation
 from heddle.sim.executors import Executors, Run
 from heddle.sim.timeline import Timeline

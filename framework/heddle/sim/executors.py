@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from heddle.core.events import Status
-from heddle.core.records import AttemptRecord, Report
-from heddle.core.resources import Vector
+from heddle.core.values.events import Status
+from heddle.core.values.records import AttemptRecord, Report
+from heddle.core.values.resources import Vector
 from heddle.sim.allocator import Allocator
 from heddle.sim.timeline import Timeline, later
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
-from heddle.core.commands import Decision, Usage
-from heddle.core.policy import QueueState
-from heddle.core.records import JobRecord
-from heddle.core.resources import UNIT, Amounts
+from heddle.core.values.commands import Decision, Usage
+from heddle.core.values.policy import QueueState
+from heddle.core.values.records import JobRecord
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.sim.cluster import Cluster
 from heddle.sim.series import Steps
 

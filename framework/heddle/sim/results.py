@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 
-from heddle.core.records import Level, Outcome
+from heddle.core.values.records import Level, Outcome
 from heddle.sim.series import Steps, Waits
 
 REJECTED = "rejected"

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from heddle.core.events import KillJob, MoveJob, Reload, SetPriority, Submit
-from heddle.core.reasons import Code, Reason
-from heddle.core.records import AttemptRecord
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import KillJob, MoveJob, Reload, SetPriority, Submit
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.records import AttemptRecord
 from heddle.sim import summary
 from heddle.sim.cluster import Cluster
 from heddle.sim.history import History, jobs_not_started, usage_by_queue

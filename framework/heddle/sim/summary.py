@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from heddle.core.records import JobState, Level, Outcome
+from heddle.core.values.records import JobState, Level, Outcome
 from heddle.sim.history import lineage
 from heddle.sim.results import REJECTED, AttemptRow, Curves, JobRow, QueueSummary
 from heddle.sim.series import Steps, Waits

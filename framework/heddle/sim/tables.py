@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from heddle.core.records import JobState
+from heddle.core.values.records import JobState
 from heddle.sim.results import QueueSummary, Results, Summary
 from heddle.sim.series import Waits
 

@@ -1,11 +1,11 @@
-"""What a simulation is given. These values are already valid: `heddle.spec.scenario` builds them."""
+"""What a simulation is given. These values are already valid: `heddle.sim.scenario` builds them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.policy import Policy
-from heddle.core.records import AttemptRecord, Report
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.policy import Policy
+from heddle.core.values.records import AttemptRecord, Report
 from heddle.sim.cluster import Happening, Node, Run
 
 

@@ -5,14 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from heddle.spec import config_file
-from heddle.spec.config_file import ConfigFile
-from heddle.spec.document import Document, load_document, parse_document
-from heddle.spec.model import check
-from heddle.spec.policy import policy_of
-from heddle.spec.policy_checks import policy_flaws
-from heddle.spec.problems import Flaw, KeyPath, quoted
-from heddle.spec.settings import (
+from heddle.settings import (
     DEFAULT_NODES,
     ApiSettings,
     Config,
@@ -23,6 +16,13 @@ from heddle.spec.settings import (
     PublicSettings,
     Tls,
 )
+from heddle.spec import config_file
+from heddle.spec.config_file import ConfigFile
+from heddle.spec.document import Document, load_document, parse_document
+from heddle.spec.model import check
+from heddle.spec.policy import policy_of
+from heddle.spec.policy_checks import policy_flaws
+from heddle.spec.problems import Flaw, KeyPath, quoted
 
 MAX_SECRET_BYTES = 64 * 1024
 _SQLITE = "sqlite:///"

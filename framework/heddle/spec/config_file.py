@@ -10,13 +10,13 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import Field
 
-from heddle.core.policy import NodePolicy, Percent
+from heddle.core.values.policy import NodePolicy, Percent
+from heddle.settings import Address
 from heddle.spec import fields, units
 from heddle.spec.fields import Count, Factor, Flag, Name, Names, Period, Positive, Resources, Seconds, Span, read_by
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad
 from heddle.spec.queue_file import Queue, QueueName, Root, ShortRule, percent
-from heddle.spec.settings import Address
 
 MAX_EMBEDDED_NODES = 64
 MAX_RULES = 1000

@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from pathlib import Path
 
-from heddle.core.attributes import canonical
-from heddle.core.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing
+from heddle.core.values.attributes import canonical
+from heddle.core.values.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing
 from heddle.spec import job_file
 from heddle.spec.document import Document, parse_document
 from heddle.spec.fetch import fetch_flaws

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from heddle.core.resources import UNIT
+from heddle.core.values.resources import UNIT
 from heddle.spec import fields, units
 from heddle.spec.fields import TEXT, Flag, Integer, Name, Names, Period, Positive, Seconds, Text, read_by
 from heddle.spec.model import Model

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from heddle.core.job_spec import Port, Step
-from heddle.core.resources import LARGEST_AMOUNT, SMALLEST_TASK, UNIT, Amounts
+from heddle.core.values.job_spec import Port, Step
+from heddle.core.values.resources import LARGEST_AMOUNT, SMALLEST_TASK, UNIT, Amounts
 from heddle.spec import job_file
 from heddle.spec.fields import MAX_RESOURCES
 from heddle.spec.problems import Flaw, KeyPath, quoted

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from heddle.core.policy import (
+from heddle.core.values.policy import (
     EVERYONE,
     Acl,
     Allotment,

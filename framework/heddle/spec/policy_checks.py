@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from heddle.core.policy import EVERYONE, PlacementRule, Policy, QueueSpec, RuleKind
-from heddle.core.resources import MAX_NAMES
+from heddle.core.values.policy import EVERYONE, PlacementRule, Policy, QueueSpec, RuleKind
+from heddle.core.values.resources import MAX_NAMES
 from heddle.spec.problems import Bad, Flaw, KeyPath, quoted, suggestion
 from heddle.spec.queue_file import queue_name
 from heddle.spec.share_checks import share_flaws

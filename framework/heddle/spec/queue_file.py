@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from heddle.core.policy import EVERYONE, Order, Percent, Portion, Portions, RuleKind, Weight
+from heddle.core.values.policy import EVERYONE, Order, Percent, Portion, Portions, RuleKind, Weight
 from heddle.spec import fields, units
 from heddle.spec.fields import Count, Factor, Flag, Integer, Name, Names, Resources, Seconds, Span, Text, read_by
 from heddle.spec.model import Model

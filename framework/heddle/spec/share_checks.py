@@ -7,7 +7,7 @@ or as an amount. Only two of a kind can be compared.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from heddle.core.policy import Allotment, Percent, Portion, QueueSpec, Weight
+from heddle.core.values.policy import Allotment, Percent, Portion, QueueSpec, Weight
 from heddle.spec.problems import Flaw, KeyPath, listed
 from heddle.spec.units import amount_text
 

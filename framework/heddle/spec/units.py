@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from heddle.core.resources import LARGEST_AMOUNT, UNIT
+from heddle.core.values.resources import LARGEST_AMOUNT, UNIT
 from heddle.spec.problems import Bad, quoted
 
 SIZED = ("mem", "disk")

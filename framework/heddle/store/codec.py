@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
 
-from heddle.core.job_spec import JobSpec
-from heddle.core.records import AttemptRecord, JobRecord
+from heddle.core.values.job_spec import JobSpec
+from heddle.core.values.records import AttemptRecord, JobRecord
 
 T = TypeVar("T")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from heddle.core.records import AttemptRecord, JobRecord
+from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.store.values import AuditLine, JobEvent
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select, tuple_
 
-from heddle.core.events import Recover
-from heddle.core.job_spec import JobSpec
-from heddle.core.records import AttemptRecord, JobRecord, JobState
-from heddle.core.views import GroupProgress
+from heddle.core.values.events import Recover
+from heddle.core.values.job_spec import JobSpec
+from heddle.core.values.records import AttemptRecord, JobRecord, JobState
+from heddle.core.values.views import GroupProgress
 from heddle.store.codec import decode, decode_job, storable
 from heddle.store.database import Database
 from heddle.store.history import events_of

@@ -4,7 +4,7 @@ import secrets
 
 from sqlalchemy import Connection, delete, insert, select
 
-from heddle.core.job_spec import User
+from heddle.core.values.job_spec import User
 from heddle.store.codec import decode, digest, encode, storable
 from heddle.store.database import Database
 from heddle.store.schema import tokens

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import Connection, case, delete, false, func, select, true
 
-from heddle.core.commands import Usage
-from heddle.core.resources import UNIT
+from heddle.core.values.commands import Usage
+from heddle.core.values.resources import UNIT
 from heddle.store import bulk
 from heddle.store.codec import encode, storable
 from heddle.store.database import Database

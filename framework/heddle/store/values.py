@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from heddle.core.job_spec import User
-from heddle.core.reasons import Reason
-from heddle.core.records import AttemptRecord, JobState
-from heddle.core.views import GroupProgress
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Reason
+from heddle.core.values.records import AttemptRecord, JobState
+from heddle.core.values.views import GroupProgress
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, bindparam, delete, exists, func, select, tuple_, update
 
-from heddle.core.commands import Decision
-from heddle.core.job_spec import JobSpec, User
-from heddle.core.records import AttemptRecord, JobRecord, Outcome
-from heddle.core.views import GroupProgress
+from heddle.core.values.commands import Decision
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.records import AttemptRecord, JobRecord, Outcome
+from heddle.core.values.views import GroupProgress
 from heddle.store import audit, bulk, tokens, usage
 from heddle.store.codec import digest, encode, encode_job, storable
 from heddle.store.database import Database

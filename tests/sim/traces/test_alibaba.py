@@ -1,6 +1,6 @@
 import pytest
 
-from heddle.core.job_spec import Constraint
+from heddle.core.values.job_spec import Constraint
 from heddle.sim.traces.alibaba import read_nodes, read_pods
 from heddle.spec.problems import InvalidFile
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks import easy
+from heddle.sim.scenario import scenario_from
 from heddle.sim.simulation import Simulation
 from heddle.sim.summary import slowdown
 from heddle.sim.traces.swf import read_swf
 from heddle.spec.document import parse_document
-from heddle.spec.scenario import scenario_from
 
 TRACES = Path(__file__).parents[4] / "shared" / "traces"
 pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason=f"needs the traces of docs/performance.md in {TRACES}")

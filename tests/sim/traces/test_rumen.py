@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from heddle.core.job_spec import Preference
+from heddle.core.values.job_spec import Preference
 from heddle.sim.traces.rumen import read_rumen, read_topology
 from heddle.spec.problems import InvalidFile
 

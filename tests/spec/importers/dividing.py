@@ -1,4 +1,4 @@
-from heddle.core.queues import Tree
+from heddle.core.model.queues import Tree
 
 
 def divide(root, total, label=""):

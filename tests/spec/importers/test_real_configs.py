@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from heddle.core.events import Submit
-from heddle.core.job_spec import User
-from heddle.core.reasons import Refused
 from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import Submit
+from heddle.core.values.job_spec import User
+from heddle.core.values.reasons import Refused
 from heddle.spec.config import parse_config
 from heddle.spec.importers import import_file
 from heddle.spec.job import parse_job

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from heddle.core.policy import Acl, Cap, PlacementRule, RuleFilter, RuleKind, UserLimit
+from heddle.core.values.policy import Acl, Cap, PlacementRule, RuleFilter, RuleKind, UserLimit
 from heddle.spec.config import parse_config
 from heddle.spec.importers import import_content
 from heddle.spec.policy_checks import queues_by_path

@@ -3,7 +3,7 @@ from textwrap import indent
 
 import pytest
 
-from heddle.core.policy import Acl, Cap, Portions, QueuePreemption, RuleFilter
+from heddle.core.values.policy import Acl, Cap, Portions, QueuePreemption, RuleFilter
 from heddle.spec.config import parse_config
 from heddle.spec.importers import import_content
 from tests.spec.importers.dividing import divide

@@ -8,8 +8,8 @@ the attribute `model`. Replayed by its timestamps nothing contends, so by defaul
 from collections.abc import Iterator
 from pathlib import Path
 
-from heddle.core.job_spec import Constraint, GroupSpec, JobSpec, User
-from heddle.core.resources import SMALLEST_TASK, UNIT, most, pack, unpack
+from heddle.core.values.job_spec import Constraint, GroupSpec, JobSpec, User
+from heddle.core.values.resources import SMALLEST_TASK, UNIT, most, pack, unpack
 from heddle.sim.cluster import Node
 from heddle.sim.traces.reading import NO_COMMAND, Trace
 from heddle.sim.workload import Arrival, GroupRuns

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heddle.core.job_spec import Step
-from heddle.core.resources import UNIT
+from heddle.core.values.job_spec import Step
+from heddle.core.values.resources import UNIT
 from heddle.sim.cluster import Node
 from heddle.sim.workload import Arrival
 from heddle.spec.problems import InvalidFile, Problem

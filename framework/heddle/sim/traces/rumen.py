@@ -13,8 +13,8 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from heddle.core.job_spec import GroupSpec, Item, JobSpec, Preference, User
-from heddle.core.resources import Amounts
+from heddle.core.values.job_spec import GroupSpec, Item, JobSpec, Preference, User
+from heddle.core.values.resources import Amounts
 from heddle.sim.cluster import Node
 from heddle.sim.traces.reading import NO_COMMAND, SLOT, Trace
 from heddle.sim.workload import Arrival, GroupRuns, stretched

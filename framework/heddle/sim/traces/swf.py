@@ -7,8 +7,8 @@ The time that it requested is its `time_limit`. Memory is not modelled: each tas
 import io
 from pathlib import Path
 
-from heddle.core.job_spec import GangSpec, GroupSpec, JobSpec, User
-from heddle.core.resources import SMALLEST_TASK, UNIT
+from heddle.core.values.job_spec import GangSpec, GroupSpec, JobSpec, User
+from heddle.core.values.resources import SMALLEST_TASK, UNIT
 from heddle.sim.traces.reading import NO_COMMAND, Trace
 from heddle.sim.workload import Arrival, GroupRuns
 

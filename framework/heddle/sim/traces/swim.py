@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from heddle.core.job_spec import GroupSpec, Item, JobSpec, Preference, User
+from heddle.core.values.job_spec import GroupSpec, Item, JobSpec, Preference, User
 from heddle.sim.cluster import Node
 from heddle.sim.traces.reading import NO_COMMAND, SLOT, Trace
 from heddle.sim.workload import Arrival, GroupRuns

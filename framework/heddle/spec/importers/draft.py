@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from heddle.core.policy import EVERYONE
+from heddle.core.values.policy import EVERYONE
 from heddle.spec.config import parse_config
 from heddle.spec.problems import MAX_PROBLEMS, InvalidFile, Problem, key_text
 from heddle.spec.units import amount_text

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from heddle.core.policy import EVERYONE, Percent
-from heddle.core.resources import UNIT
+from heddle.core.values.policy import EVERYONE, Percent
+from heddle.core.values.resources import UNIT
 from heddle.spec import fields, units
 from heddle.spec.importers import yarn_shares
 from heddle.spec.importers.draft import Draft, Imported, Settings, access, amounts, number, present, split_list

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-from heddle.core.policy import EVERYONE, Percent, Portion, Weight
+from heddle.core.values.policy import EVERYONE, Percent, Portion, Weight
 from heddle.spec import units
 from heddle.spec.importers.draft import Settings, amount, split_list
 from heddle.spec.importers.hadoop_xml import Properties

@@ -7,7 +7,7 @@ one, and nobody may submit unless an ACL says so.
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from heddle.core.resources import SMALLEST_TASK
+from heddle.core.values.resources import SMALLEST_TASK
 from heddle.spec import fields, units
 from heddle.spec.document import Document
 from heddle.spec.importers.draft import Draft, Imported, Settings, access, amount, amounts, present

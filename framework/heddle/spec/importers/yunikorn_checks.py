@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from heddle.core.policy import EVERYONE
+from heddle.core.values.policy import EVERYONE
 from heddle.spec.importers.yunikorn_file import Limit, Queue
 from heddle.spec.problems import Flaw, KeyPath, quoted
 

@@ -1,0 +1,88 @@
+"""Everything that can be said of a file without a running scheduler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from heddle.settings import Config
+from heddle.sim.scenario_file import ScenarioFile
+from heddle.spec.config import executor_out_of_reach, load_config, survey_config
+from heddle.spec.config_file import ConfigFile
+from heddle.spec.document import Document, load_document
+from heddle.spec.job import job_from
+from heddle.spec.job_file import JobFile
+from heddle.spec.policy_checks import queues_by_path
+from heddle.spec.problems import Flaw, Problem, closest
+
+Kind: TypeAlias = Literal["job", "config", "scenario"]
+
+_KEYS: dict[Kind, set[str]] = {
+    "config": set(ConfigFile.model_fields),
+    "job": {*JobFile.model_fields, "command"},
+    "scenario": set(ScenarioFile.model_fields),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    kind: Kind
+    summary: str
+    notes: tuple[Problem, ...] = ()  # doubts about a file that is valid
+
+
+def kind_of(document: Document) -> Kind:
+    """The kind that knows most of its keys, or near misses of them. With no keys, it is a config."""
+    keys = list(document.data)[:50] if isinstance(document.data, dict) else []
+
+    def likeness(kind: Kind) -> tuple[int, int]:
+        return len(_KEYS[kind].intersection(keys)), sum(bool(closest(key, _KEYS[kind])) for key in keys)
+
+    return max(_KEYS, key=likeness)
+
+
+def validate_file(path: Path, config: Path | None = None) -> Verdict:
+    """Given a config, a job must also be one that it admits."""
+    document = load_document(path)
+    match kind_of(document):
+        case "job":
+            return _job(document, config)
+        case "config":
+            return _config(document)
+        case "scenario":
+            from heddle.sim.scenario import scenario_from  # brings in the simulator
+
+            scenario = scenario_from(document)
+            summary = f"{_counted(len(scenario.arrivals), 'job')} on {_counted(len(scenario.nodes), 'node')}"
+            return Verdict("scenario", summary)
+
+
+def _job(document: Document, config: Path | None) -> Verdict:
+    job = job_from(document)
+    doubts = []
+    if config:
+        from heddle.app.trial import admission_flaws, depends_on_user  # brings in the whole core
+
+        if depends_on_user(job, policy := load_config(config, offline=True).policy):
+            doubts.append(Flaw(("queue",), "its queue depends on who submits it, so the queue's limits are unchecked"))
+        else:
+            document.refuse(admission_flaws(job, policy))
+    summary = f"{_counted(job.task_count, 'task')} in {_counted(len(job.groups), 'group')}"
+    return Verdict("job", summary, tuple(document.locate(doubts)))
+
+
+def _config(document: Document) -> Verdict:
+    config, unreadable = survey_config(document)
+    queues = _counted(len(queues_by_path(config.policy.root)) - 1, "queue")
+    cluster = "the embedded cluster" if config.mesos.embedded else "Mesos"
+    return Verdict("config", f"{queues} on {cluster}", tuple(document.locate([*unreadable, *_doubts(config)])))
+
+
+def _doubts(config: Config) -> Iterator[Flaw]:
+    if executor_out_of_reach(config):
+        cause = "agents on other machines cannot fetch the executor from a loopback address"
+        yield Flaw(("public", "listen"), cause, "Listen at an address that they reach, or set `public.url`.")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

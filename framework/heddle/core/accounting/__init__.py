@@ -1,0 +1,1 @@
+"""Who uses what, whose turn it is, and which limits apply."""

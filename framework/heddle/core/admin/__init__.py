@@ -1,0 +1,1 @@
+"""Changes that operators make, and recovery from the store."""

@@ -1,0 +1,1 @@
+"""Turns offers into launches and holds."""

@@ -1,0 +1,1 @@
+"""What Mesos reports, and how the core answers it."""

@@ -1,0 +1,1 @@
+"""Answers questions about the state, and changes nothing."""

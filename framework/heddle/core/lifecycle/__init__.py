@@ -1,0 +1,1 @@
+"""A job's life, from its admission to its end."""

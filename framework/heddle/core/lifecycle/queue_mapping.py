@@ -1,0 +1,150 @@
+"""Which queue a job goes to. Rules only name a path; `admission` creates whatever queues are missing from it."""
+
+import re
+from dataclasses import dataclass
+
+from heddle.core.model.queues import Queue, Tree
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.policy import PlacementRule, RuleFilter, RuleKind
+from heddle.core.values.reasons import Code, Reason, Refused
+
+ROOT = "root"
+RECOVERY = "root.@recovery"
+QUEUE_NAME = re.compile(r"\w[\w@:#/+-]{0,63}")
+DEEPEST = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    path: str
+    sized_by_tags: bool = False
+
+
+def place(tree: Tree, rules: tuple[PlacementRule, ...], spec: JobSpec, user: User) -> Destination:
+    """The first rule that yields a queue that the user may use."""
+    refusals: list[Refused] = []
+    asked = False  # for the queue that the job names. After that it is never swapped silently for another
+    for rule in rules:
+        named = rule.kind is RuleKind.PROVIDED and spec.queue is not None and _applies(rule.filter, user)
+        if asked and not named:
+            continue
+        asked = named
+        try:
+            if path := _follow(tree, rule, spec, user):
+                check_leaf(tree, path, user)
+                return Destination(path, rule.sized_by_tags)
+            if named:
+                raise unknown_queue(tree, spec.queue or "")
+        except Refused as refused:
+            refusals.insert(0 if named else len(refusals), refused)
+    if spec.queue:
+        raise refusals[0] if refusals else Refused(Reason(Code.NO_QUEUE, queue=spec.queue, who=user.name))
+    leaves = _leaves(tree)
+    fallback = tree.by_path.get("root.default") or (leaves[0] if len(leaves) == 1 else None)
+    if fallback is None or not fallback.is_leaf or fallback.dynamic:
+        names = tuple(leaf.path for leaf in leaves if leaf.may_submit(user))
+        raise refusals[0] if refusals else Refused(Reason(Code.NO_QUEUE, who=user.name, names=names))
+    check_leaf(tree, fallback.path, user)
+    return Destination(fallback.path)
+
+
+def resolve(tree: Tree, name: str) -> Queue | None:
+    """`root.` is optional, and so is the path of a leaf whose name no other leaf has."""
+    if queue := tree.by_path.get(_full(name)):
+        return queue
+    leaves = [leaf for leaf in _leaves(tree) if leaf.path.endswith(f".{name}")]
+    if len(leaves) > 1:
+        raise Refused(Reason(Code.AMBIGUOUS_QUEUE, queue=name, names=tuple(leaf.path for leaf in leaves)))
+    return leaves[0] if leaves else None
+
+
+def unknown_queue(tree: Tree, name: str) -> Refused:
+    return Refused(Reason(Code.UNKNOWN_QUEUE, queue=name, names=tuple(leaf.path for leaf in _leaves(tree))))
+
+
+def check_leaf(tree: Tree, path: str, user: User) -> None:
+    """Refuses a path, which may not exist yet, that can't take the user's jobs."""
+    queue = nearest(tree, path)
+    if queue.path == path and not queue.is_leaf:
+        names = tuple(each.path for each in queue.subtree() if each.is_leaf)
+        raise Refused(Reason(Code.NOT_A_LEAF, queue=path, names=names))
+    if queue.path != path:
+        parts = path.removeprefix(f"{queue.path}.").split(".")
+        if queue.is_leaf:
+            raise Refused(Reason(Code.BAD_QUEUE_NAME, queue=path, names=(queue.path,)))
+        if path.count(".") > DEEPEST or not all(map(QUEUE_NAME.fullmatch, parts)):
+            raise Refused(Reason(Code.BAD_QUEUE_NAME, queue=path))
+    if not queue.may_submit(user):
+        raise Refused(Reason(Code.DENIED, queue=path, who=user.name))
+    if queue.closed:
+        raise Refused(Reason(Code.QUEUE_CLOSED, queue=queue.path, detail=queue.state.value))
+
+
+def nearest(tree: Tree, path: str) -> Queue:
+    """The queue itself or, if there is none, its nearest ancestor."""
+    while path and path not in tree.by_path:
+        path = path.rpartition(".")[0]
+    return tree.by_path.get(path, tree.root)
+
+
+def _follow(tree: Tree, rule: PlacementRule, spec: JobSpec, user: User) -> str | None:
+    if not _applies(rule.filter, user):
+        return None
+    for name in _names(rule, spec, user):
+        if rule.parent and not name.startswith(f"{ROOT}."):
+            parent = _follow(tree, rule.parent, spec, user)
+            if parent is None:
+                return None
+            path = f"{parent}.{name}"
+        else:
+            # A user called `root` means root.root. One called `etl` means root.etl, if the rule can create that.
+            typed = rule.kind in (RuleKind.PROVIDED, RuleKind.FIXED)
+            name = f"{ROOT}.{name}" if name == ROOT and not typed else name
+            queue = resolve(tree, name) if typed or not rule.create else None
+            path = queue.path if queue else _full(name)
+        if rule.create or path in tree.by_path:
+            return path
+    return None
+
+
+def _names(rule: PlacementRule, spec: JobSpec, user: User) -> list[str]:
+    tag = spec.tags.get(rule.value, "")
+    names = {
+        RuleKind.PROVIDED: [spec.queue or ""],
+        RuleKind.FIXED: [rule.value],
+        RuleKind.TAG: [tag if _is_full(tag) else _one_part(tag)],
+        RuleKind.USER: [_one_part(user.name)],
+        RuleKind.GROUP: list(map(_one_part, user.groups[:1])),
+        RuleKind.SECONDARY_GROUP: list(map(_one_part, user.groups[1:])),
+    }[rule.kind]
+    return list(filter(None, names))
+
+
+def _applies(rule_filter: RuleFilter | None, user: User) -> bool:
+    if rule_filter is None:
+        return True
+    users, groups = rule_filter.user_pattern, rule_filter.group_pattern
+    matches = (
+        not (rule_filter.users or rule_filter.groups or users or groups)
+        or user.name in rule_filter.users
+        or not rule_filter.groups.isdisjoint(user.groups)
+        or bool(users and re.search(users, user.name))
+        or bool(groups and any(re.search(groups, group) for group in user.groups))
+    )
+    return matches != rule_filter.deny
+
+
+def _leaves(tree: Tree) -> list[Queue]:
+    return [queue for queue in tree.by_path.values() if queue.is_leaf and queue.path != RECOVERY]
+
+
+def _one_part(name: str) -> str:
+    return name.replace(".", "_dot_")
+
+
+def _is_full(name: str) -> bool:
+    return name == ROOT or name.startswith(f"{ROOT}.")
+
+
+def _full(name: str) -> str:
+    return name if _is_full(name) else f"{ROOT}.{name}"

@@ -1,0 +1,86 @@
+"""What an attempt's end means for its task: whose fault it was, whether to try again, and when."""
+
+from collections.abc import Sequence
+
+from heddle.core.model.jobs import Tries
+from heddle.core.values.job_spec import GroupSpec
+from heddle.core.values.policy import Faults
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.records import AttemptRecord, Outcome, Report
+
+OUTCOMES = {
+    Report.FINISHED: Outcome.FINISHED,
+    Report.FAILED: Outcome.FAILED,
+    Report.TIMED_OUT: Outcome.FAILED,
+    Report.OUT_OF_MEMORY: Outcome.FAILED,
+    Report.INVALID: Outcome.FAILED,
+    Report.LAUNCH_FAILED: Outcome.LOST,
+    Report.KILLED: Outcome.LOST,  # by somebody else
+    Report.DROPPED: Outcome.LOST,
+    Report.MISSED_EXECUTOR: Outcome.LOST,
+    Report.UNHEARD_OF: Outcome.LOST,
+    Report.LOST: Outcome.LOST,
+}
+NEVER_STARTED = {Report.INVALID, Report.LAUNCH_FAILED, Report.DROPPED, Report.MISSED_EXECUTOR, Report.UNHEARD_OF}
+# A gang's peers often fail because a member vanished, so the cluster's part comes first.
+BLAME = (Outcome.PREEMPTED, Outcome.LOST, Outcome.FAILED, Outcome.KILLED)
+
+# A launch can fail by the agent's fault or the job's. After so many, it is taken to be the job's.
+FORGIVEN_LAUNCHES = 4
+MOST_MISSED_EXECUTORS = 100
+
+
+def outcome_of(attempt: AttemptRecord, report: Report, tries: Tries | None) -> Outcome:
+    if attempt.stopping and report is not Report.FINISHED:
+        return attempt.stopping
+    if report is Report.LAUNCH_FAILED and tries and tries.unlaunched >= FORGIVEN_LAUNCHES:
+        return Outcome.FAILED
+    return OUTCOMES[report]
+
+
+def culprit(members: Sequence[AttemptRecord]) -> AttemptRecord | None:
+    """The attempt that speaks for a gang's try, unless all finished."""
+    return next((member for outcome in BLAME for member in members if member.outcome is outcome), None)
+
+
+def note(tries: Tries, attempt: AttemptRecord, faults: Faults) -> None:
+    """Count an attempt that has ended short of success."""
+    tries.number, pause = attempt.number, 0.0
+    if attempt.outcome is Outcome.FAILED:
+        tries.failed += 1
+        pause = faults.backoff * 2 ** min(30, tries.failed - 1)
+    elif attempt.outcome is Outcome.PREEMPTED:
+        tries.preempted += 1
+    elif attempt.report is Report.MISSED_EXECUTOR and tries.missed < MOST_MISSED_EXECUTORS:
+        tries.missed += 1
+    elif attempt.outcome is Outcome.LOST:
+        tries.lost += 1
+        if attempt.report is Report.LAUNCH_FAILED:
+            tries.unlaunched += 1
+            pause = faults.backoff * 2**tries.unlaunched / 8
+    tries.ready_at = (attempt.ended or 0.0) + min(pause, faults.max_backoff)
+
+
+def may_have_started(attempt: AttemptRecord) -> bool:
+    return attempt.started is not None or attempt.report not in NEVER_STARTED
+
+
+def verdict(group: GroupSpec, tries: Tries, attempt: AttemptRecord, faults: Faults, once: bool) -> Reason | None:
+    """Why there will be no further attempt. `once`: something has started that must never start twice."""
+    if attempt.outcome is Outcome.FAILED:
+        code, count, allowed = Code.TASK_FAILED, tries.failed, group.retries + 1
+        final = count >= allowed or attempt.report is Report.INVALID
+    else:
+        code, count, allowed = Code.TASK_LOST, tries.lost, faults.max_lost + 1
+        final = count >= allowed
+    if not (final or once):
+        return None
+    return Reason(
+        code,
+        group.name,
+        node=attempt.hostname,
+        names=(str(attempt.index), attempt.report or ""),
+        count=count,
+        allowed=allowed if final else None,
+        detail=attempt.message,
+    )

@@ -1,0 +1,1 @@
+"""The objects that the scheduler keeps: nodes, queues, jobs and timers."""

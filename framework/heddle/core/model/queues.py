@@ -1,0 +1,216 @@
+"""The tree of queues: what each inherits, and its share of each partition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from itertools import count
+
+from heddle.core.model import capacity as shares
+from heddle.core.model.accounts import Share, Tally
+from heddle.core.values.job_spec import QueueSizing, User
+from heddle.core.values.policy import (
+    EVERYONE,
+    Allotment,
+    Cap,
+    Order,
+    Percent,
+    Portions,
+    QueueSpec,
+    QueueState,
+    UserLimit,
+)
+from heddle.core.values.reasons import Code
+from heddle.core.values.resources import Amounts, LenientLimit, Limit, Scale, lanes_of, pack, shift_of
+
+NOTHING = Portions(Percent(0))
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What a queue takes from its parent unless it says otherwise. The defaults are root's."""
+
+    template: QueueSpec | None = None
+    order: Order = Order.FIFO
+    user_limit: UserLimit | None = None
+    default_lifetime: float | None = None
+    max_lifetime: float | None = None
+    max_task: Amounts | None = None
+    default_priority: int = 0
+    max_priority: int | None = None
+    labels: frozenset[str] = frozenset({EVERYONE})
+    default_label: str = ""
+    preemptable: bool = True
+    suspend: bool = False
+    by_priority: bool = False
+    by_user_limit: bool = False
+    delay: float | None = None
+
+    def overridden_by(self, spec: QueueSpec) -> Settings:
+        own = {f.name: getattr(spec if hasattr(spec, f.name) else spec.preemption, f.name) for f in fields(self)}
+        return replace(self, **{name: value for name, value in own.items() if value is not None})
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Queue:
+    spec: QueueSpec
+    parent: Queue | None
+    path: str
+    settings: Settings
+    tally: Tally
+    dynamic: bool = False
+    sizing: QueueSizing | None = None  # what the tags of a dynamic queue's first job asked for
+    removed: bool = False  # from the config; it stays until its jobs have ended
+    orphaned_at: float | None = None  # when it or an ancestor was removed: what ran by then is left to finish
+    children: dict[str, Queue] = field(default_factory=dict)
+    shares: dict[str, Share] = field(default_factory=dict)  # by label
+    capped: dict[tuple[Code, str], Tally] = field(default_factory=dict)  # the users and groups with jobs here
+
+    @property
+    def is_leaf(self) -> bool:
+        return not (self.children or self.spec.parent or self.parent is None)
+
+    @property
+    def closed(self) -> bool:
+        return any(queue.spec.stopped or queue.removed for queue in self.lineage())
+
+    @property
+    def state(self) -> QueueState:
+        if not self.closed:
+            return QueueState.RUNNING
+        return QueueState.DRAINING if self.tally.jobs else QueueState.STOPPED
+
+    def lineage(self) -> list[Queue]:
+        """Itself and its ancestors, up to root."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+    def subtree(self) -> Iterator[Queue]:
+        yield self
+        for child in self.children.values():
+            yield from child.subtree()
+
+    def may_use(self, label: str) -> bool:
+        return not label or not self.settings.labels.isdisjoint((label, EVERYONE))
+
+    def is_admin(self, user: User) -> bool:
+        return user.admin or any(queue.spec.admin and queue.spec.admin.allows(user) for queue in self.lineage())
+
+    def may_submit(self, user: User) -> bool:
+        acls = [queue.spec.submit for queue in self.lineage() if queue.spec.submit]
+        return not acls or any(acl.allows(user) for acl in acls) or self.is_admin(user)
+
+    def allotment(self, label: str) -> Allotment:
+        spec = self.spec
+        allotment = spec.label_allotments.get(label, Allotment(max=spec.allotment.max)) if label else spec.allotment
+        # What a removed queue was guaranteed now belongs to its siblings.
+        return replace(allotment, capacity=NOTHING) if self.removed or not self.may_use(label) else allotment
+
+    def spec_for_child(self, name: str, sizing: QueueSizing | None) -> QueueSpec:
+        """What a dynamic leaf below it is like."""
+        spec = replace(self.settings.template or QueueSpec(name), name=name)
+        if sizing is None:
+            return spec
+        allotment = Allotment(
+            Portions(None, sizing.capacity) if sizing.capacity else spec.allotment.capacity,
+            Portions(None, sizing.max) if sizing.max else spec.allotment.max,
+        )
+        return replace(spec, allotment=allotment, max_running_jobs=sizing.max_running_jobs or spec.max_running_jobs)
+
+    def tallies_for(self, user: User) -> Iterator[Tally]:
+        """Where this level counts the user's jobs. A tally that is new is not yet in `capped`."""
+        yield self.tally
+        users, groups = self.spec.user_caps, self.spec.group_caps
+        if cap := users.get(user.name) or users.get(EVERYONE):
+            yield self._capped(Code.USER_CAP, user.name, cap)
+        group = next((name for name in groups if name in user.groups), EVERYONE)
+        if cap := groups.get(group):
+            yield self._capped(Code.GROUP_CAP, group, cap)
+
+    def _capped(self, code: Code, who: str, cap: Cap) -> Tally:
+        if tally := self.capped.get((code, who)):
+            return tally
+        limit = LenientLimit if code is Code.USER_CAP else Limit
+        return Tally(self.path, code, who, cap, limit=limit(cap.max) if cap.max else None)
+
+
+class Tree:
+    def __init__(self, spec: QueueSpec) -> None:
+        self.by_path: dict[str, Queue] = {}
+        self.ordinals = count()
+        self.limits_changed = False
+        self.stale = True  # the shares need dividing again
+        self.root = self.add(None, spec)
+        self.configure(self.root, spec)
+        self.share(self.root, "")
+
+    def add(self, parent: Queue | None, spec: QueueSpec, dynamic: bool = False, removed: bool = False) -> Queue:
+        path = f"{parent.path}.{spec.name}" if parent else spec.name
+        queue = self.by_path[path] = Queue(spec, parent, path, Settings(), Tally(path, Code.QUEUE_MAX, None, Cap()))
+        queue.dynamic, queue.removed = dynamic, removed
+        if parent:
+            parent.children[spec.name] = queue
+        self._adopt(queue, spec)
+        return queue
+
+    def configure(self, queue: Queue, spec: QueueSpec) -> None:
+        """Make the subtree follow `spec`. A configured queue that it lacks is marked as removed."""
+        self._adopt(queue, spec)
+        wanted = {child.name: child for child in spec.children}
+        for name, child_spec in wanted.items():
+            child = queue.children.get(name) or self.add(queue, child_spec)
+            child.dynamic = child.removed = False
+            self.configure(child, child_spec)
+        for name, child in queue.children.items():
+            if name not in wanted:
+                child.removed = not child.dynamic
+                templated = child.dynamic and child.is_leaf
+                own = queue.spec_for_child(name, child.sizing) if templated else replace(child.spec, children=())
+                self.configure(child, own)
+
+    def prune(self, queue: Queue) -> None:
+        """Delete the queue, and then its ancestors, for as long as they are empty and not configured."""
+        while queue.parent and (queue.dynamic or queue.removed) and not (queue.tally.jobs or queue.children):
+            if self.by_path.pop(queue.path, None):
+                del queue.parent.children[queue.spec.name]
+                self.stale = True
+            queue = queue.parent
+
+    def share(self, queue: Queue, label: str) -> Share:
+        share = queue.shares.get(label)
+        if share is None:
+            parent = self.share(queue.parent, label) if queue.parent else None
+            share = queue.shares[label] = Share(queue, label, parent, next(self.ordinals))
+            self.stale = True
+        return share
+
+    def divide(self, label: str, total: Amounts, quota: Amounts, exact: bool) -> None:
+        """Set every guarantee and maximum in one partition. `exact`: the nodes can't hold more than `total`."""
+        part_of_cluster = Scale(total)
+
+        def visit(queue: Queue, guarantee: Amounts, ceiling: Amounts) -> None:
+            share, portions = self.share(queue, label), queue.allotment(label).max
+            # 100% of all that there is limits nothing, and as a limit it would count reserved room twice.
+            own = {} if exact and portions == Portions(Percent(100)) else shares.own_maximum(ceiling, portions)
+            if queue is self.root:
+                own = shares.within({**quota, **own}, quota)
+            if own != (share.limit.amounts if share.limit else {}):
+                share.limit = Limit(own) if own else None
+                self.limits_changed |= bool(share.maximum)  # nobody has yet relied on a new queue's
+            share.maximum = shares.within(ceiling, own)
+            share.guarantee = shares.within(guarantee, share.maximum)
+            share.load_of, share.part_of_cluster = Scale(share.guarantee), part_of_cluster
+            share.owed = tuple((shift_of(name), amount) for name, amount in share.guarantee.items())
+            share.unowed = lanes_of(pack({name: 1 for name, amount in share.guarantee.items() if not amount}))
+            share.stature = part_of_cluster(pack(share.guarantee))
+            children = queue.children.values()
+            parts = shares.guarantees(share.guarantee, [child.allotment(label).capacity for child in children])
+            for child, part in zip(children, parts, strict=True):
+                visit(child, part, share.maximum)
+
+        visit(self.root, total, total)
+
+    def _adopt(self, queue: Queue, spec: QueueSpec) -> None:
+        queue.spec = spec
+        queue.settings = (queue.parent.settings if queue.parent else Settings()).overridden_by(spec)
+        queue.tally.cap = Cap({}, spec.max_jobs, spec.max_running_jobs)
+        self.stale = True

@@ -1,0 +1,1 @@
+"""Resources held for work that cannot start yet."""

@@ -1,0 +1,1 @@
+"""Takes borrowed resources back for queues under their guarantee."""

@@ -1,0 +1,1 @@
+"""What crosses the boundary of the core: events, commands, records, reasons and policy."""

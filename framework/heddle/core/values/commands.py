@@ -1,0 +1,93 @@
+"""What the core decides. A driver commits the records, and only then carries out the commands.
+
+Records are the core's own objects: read them before the next event is applied, and never change them.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from heddle.core.values.records import AttemptRecord, JobRecord
+from heddle.core.values.resources import Amounts
+
+
+@dataclass(slots=True)
+class Launch:
+    """Accept all these offers of one node. What the attempts leave is refused for `refuse` seconds.
+
+    The members of a gang are all launched by the same decision.
+    """
+
+    node_id: str
+    offer_ids: Sequence[str]
+    attempts: Sequence[AttemptRecord]
+    refuse: float
+
+
+@dataclass(slots=True)
+class Decline:
+    offer_ids: Sequence[str]
+    refuse: float
+
+
+@dataclass(frozen=True, slots=True)
+class Kill:
+    """Repeated until the attempt is reported to have ended."""
+
+    attempt_id: str
+    node_id: str | None
+    grace: float | None = None  # None: the task's own
+
+
+@dataclass(frozen=True, slots=True)
+class Suspend:
+    """Stop the attempt's processes. Repeated now and then, since messages to executors can be lost."""
+
+    attempt: AttemptRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """Let the attempt's processes go on. Also repeated, and harmless if they are not stopped."""
+
+    attempt: AttemptRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Revive:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Suppress:
+    pass
+
+
+Command: TypeAlias = Launch | Decline | Kill | Suspend | Resume | Revive | Suppress
+
+
+@dataclass(slots=True)
+class Usage:
+    """A stretch of time, now over, for which a task was charged to a queue."""
+
+    job_id: str
+    user: str
+    queue: str
+    resources: Amounts
+    start: float
+    end: float
+
+
+@dataclass(slots=True)
+class Decision:
+    """All that follows from the events since the last decision."""
+
+    commands: list[Command] = field(default_factory=list)
+    # Records that are new or have changed, by id. An ended one appears for the last time.
+    jobs: dict[str, JobRecord] = field(default_factory=dict)
+    attempts: dict[str, AttemptRecord] = field(default_factory=dict)
+    usage: list[Usage] = field(default_factory=list)
+    # In observe-only mode: how many attempts this round would have preempted, by queue.
+    spared: Mapping[str, int] = field(default_factory=dict)
+    # Ask for the next decision at this time, unless an event comes first. None: only an event can change anything.
+    wake_at: float | None = None

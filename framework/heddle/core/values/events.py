@@ -1,0 +1,161 @@
+"""What the core is told. Each event is applied with its time: `scheduler.apply(now, event)`.
+
+Events that come by the thousand are not frozen, because a frozen dataclass takes three times as long to build.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.policy import Policy
+from heddle.core.values.records import AttemptRecord, JobRecord, Report
+from heddle.core.values.resources import Amounts
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    id: str
+    hostname: str
+    rack: str | None = None
+    attributes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # a name may have several values
+    address: str = ""  # host:port
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Planned maintenance."""
+
+    start: float
+    end: float  # may be math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    agent: Agent
+    total: Amounts  # what our role could use of it
+    draining: bool = False  # or deactivated, or disconnected: it takes no new tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Connected:
+    """Subscribed to a master, with no roles suppressed and no filters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Disconnected:
+    """Every offer is void."""
+
+
+@dataclass(frozen=True, slots=True)
+class Surveyed:
+    """All the agents that the master has."""
+
+    agents: Sequence[Listing]
+    quota: Amounts | None = None
+    complete: bool = True  # False while a new master still waits for agents to come back
+
+
+@dataclass(slots=True)
+class Offered:
+    offer_id: str
+    agent: Agent
+    resources: Amounts  # summed over the pools that we can use; `ports` is a count, in thousandths like the rest
+    maintenance: Window | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rescinded:
+    offer_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class MaintenancePlanned:
+    """An inverse offer or, with no window, its withdrawal."""
+
+    node_id: str
+    window: Window | None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeLost:
+    """The master has removed the agent. Its attempts count as unreachable until a status says more."""
+
+    node_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Vacated:
+    """An executor has exited, so its share of the agent is free."""
+
+    node_id: str
+
+
+@dataclass(slots=True)
+class Status:
+    attempt_id: str
+    report: Report
+    node_id: str | None = None
+    exit_code: int | None = None
+    message: str = ""
+    sandbox: str = ""  # the attempt's directory on its agent, where the status tells it
+    at: float | None = None  # when it happened, by the reporter's clock
+
+
+@dataclass(frozen=True, slots=True)
+class Submit:
+    job_id: str  # unique for good, and made of [A-Za-z0-9_-]
+    spec: JobSpec
+    user: User
+
+
+@dataclass(frozen=True, slots=True)
+class Recover:
+    """An unfinished job from the store, with all its attempts. Jobs are recovered oldest first."""
+
+    job: JobRecord
+    attempts: Sequence[AttemptRecord]
+
+
+@dataclass(frozen=True, slots=True)
+class KillJob:
+    job_id: str
+    by: User
+
+
+@dataclass(frozen=True, slots=True)
+class MoveJob:
+    job_id: str
+    queue: str
+    by: User
+
+
+@dataclass(frozen=True, slots=True)
+class SetPriority:
+    job_id: str
+    priority: int
+    by: User
+
+
+@dataclass(frozen=True, slots=True)
+class Reload:
+    policy: Policy
+
+
+Event: TypeAlias = (
+    Connected
+    | Disconnected
+    | Surveyed
+    | Offered
+    | Rescinded
+    | MaintenancePlanned
+    | NodeLost
+    | Vacated
+    | Status
+    | Submit
+    | Recover
+    | KillJob
+    | MoveJob
+    | SetPriority
+    | Reload
+)

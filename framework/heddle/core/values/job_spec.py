@@ -1,0 +1,112 @@
+"""What a job asks for. These values are already valid: `heddle.spec` checks files and builds them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from heddle.core.values.resources import Amounts
+
+
+@dataclass(frozen=True, slots=True)
+class Preference:
+    hosts: tuple[str, ...] = ()
+    racks: tuple[str, ...] = ()
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """The node's attribute must be one of `values` or, if `negated`, none of them. `hostname` counts as one."""
+
+    attribute: str
+    values: tuple[str, ...]
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.attribute} {'not ' * self.negated}{' or '.join(self.values)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """A named port. The offer supplies its number, and the task finds it in the variable `env`."""
+
+    name: str
+    env: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    name: str
+    command: str | tuple[str, ...]  # a string goes to `sh -c`; a tuple is executed as it is
+    env: Mapping[str, str] = field(default_factory=dict)
+    sidecar: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    env: Mapping[str, str] = field(default_factory=dict)
+    prefer: Preference | None = None  # in place of the group's
+
+
+@dataclass(frozen=True, slots=True)
+class GroupSpec:
+    """Tasks that differ at most in their items. A plain `command` is a single process called `main`."""
+
+    name: str
+    resources: Amounts  # of one task; `ports` is among them, as a count, when it has any
+    processes: tuple[Step, ...]
+    init: tuple[Step, ...] = ()
+    count: int = 1  # equals len(items) where there are items
+    items: tuple[Item, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    fetch: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()  # sorted by name
+    open_files: int | None = None
+    prefer: Preference | None = None
+    constraints: tuple[Constraint, ...] = ()
+    max_per_host: int | None = None
+    max_per_rack: int | None = None
+    label: str | None = None  # None: the queue's default. "": unlabelled nodes
+    after: tuple[str, ...] = ()
+    retries: int = 0
+    restartable: bool = True
+    time_limit: float | None = None
+    kill_grace: float = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class GangSpec:
+    timeout: float | None = None  # counted from its submission, or from when it is to start again
+    hard: bool = True  # at the timeout: fail, or else go on as an ordinary job
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSizing:
+    """What a job's tags ask of a dynamic queue that is created for it."""
+
+    capacity: Amounts | None = None
+    max: Amounts | None = None
+    max_running_jobs: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JobSpec:
+    name: str
+    groups: tuple[GroupSpec, ...]
+    queue: str | None = None
+    priority: int | None = None  # None: the queue's default
+    gang: GangSpec | None = None  # a gang has no `after`, one label, and no shared executor
+    shared_executor: bool = False
+    lifetime: float | None = None  # counted from submission
+    tags: Mapping[str, str] = field(default_factory=dict)
+    queue_sizing: QueueSizing | None = None
+
+    @property
+    def task_count(self) -> int:
+        return sum(group.count for group in self.groups)
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    name: str
+    groups: tuple[str, ...] = ()
+    admin: bool = False  # of the whole scheduler, and so of every queue

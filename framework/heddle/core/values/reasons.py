@@ -1,0 +1,93 @@
+"""Why a job waits, ended badly or was refused, as data. `heddle.words` puts a reason into a sentence."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from heddle.core.values.resources import Amounts
+
+
+class Code(StrEnum):
+    # Waiting for what may never come.
+    NEVER_FITS = "never_fits"
+    NO_MATCHING_NODE = "no_matching_node"
+    GANG_TOO_BIG = "gang_too_big"
+    OVER_QUEUE_MAX = "over_queue_max"
+    # Waiting under a limit.
+    QUEUE_MAX = "queue_max"
+    USER_LIMIT = "user_limit"
+    USER_CAP = "user_cap"
+    GROUP_CAP = "group_cap"
+    MAX_RUNNING_JOBS = "max_running_jobs"
+    SPREAD_LIMIT = "spread_limit"
+    # Waiting on purpose.
+    AFTER = "after"
+    BACKOFF = "backoff"
+    LOCALITY = "locality"
+    RESERVED = "reserved"
+    PREEMPTING = "preempting"
+    SUSPENDED = "suspended"
+    GANG_COLLECTING = "gang_collecting"
+    GANG_RESTARTING = "gang_restarting"
+    UNREACHABLE = "unreachable"
+    # Waiting for room.
+    OTHER_QUEUES_FIRST = "other_queues_first"
+    JOBS_AHEAD = "jobs_ahead"
+    GANG_AHEAD = "gang_ahead"
+    ROOM_HELD = "room_held"
+    RESUMING_FIRST = "resuming_first"
+    NO_ROOM = "no_room"
+    NO_VICTIMS = "no_victims"
+    NODES_UNAVAILABLE = "nodes_unavailable"
+    NO_OFFER = "no_offer"
+    NO_MASTER = "no_master"
+    # Ended.
+    TASK_FAILED = "task_failed"
+    TASK_LOST = "task_lost"
+    KILLED = "killed"
+    LIFETIME = "lifetime"
+    GANG_TIMEOUT = "gang_timeout"
+    # Refused.
+    UNKNOWN_JOB = "unknown_job"
+    JOB_ENDING = "job_ending"
+    DENIED = "denied"
+    NO_QUEUE = "no_queue"
+    UNKNOWN_QUEUE = "unknown_queue"
+    AMBIGUOUS_QUEUE = "ambiguous_queue"
+    BAD_QUEUE_NAME = "bad_queue_name"
+    NOT_A_LEAF = "not_a_leaf"
+    QUEUE_CLOSED = "queue_closed"
+    QUEUE_IN_USE = "queue_in_use"
+    TOO_MANY_QUEUES = "too_many_queues"
+    MAX_JOBS = "max_jobs"
+    NO_HEADROOM = "no_headroom"
+    MAX_TASK = "max_task"
+    MAX_PRIORITY = "max_priority"
+    LABEL_DENIED = "label_denied"
+    UNKNOWN_RESOURCE = "unknown_resource"
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """A code, and those facts that apply to it."""
+
+    code: Code
+    group: str | None = None  # of the job's tasks
+    queue: str | None = None
+    who: str | None = None  # a user, or a group of users
+    node: str | None = None
+    names: tuple[str, ...] = ()
+    needed: Amounts | None = None
+    available: Amounts | None = None
+    limit: Amounts | None = None
+    count: float | None = None
+    allowed: float | None = None
+    until: float | None = None
+    detail: str | None = None
+
+
+class Refused(Exception):
+    """A request that the scheduler turned down. It changed nothing."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason

@@ -1,0 +1,125 @@
+"""What must outlive a scheduler. From these records and the jobs' specs, the core rebuilds all the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from heddle.core.values.job_spec import JobSpec, QueueSizing, User
+from heddle.core.values.reasons import Reason
+
+
+class JobState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+
+
+class AttemptState(StrEnum):
+    STAGING = "staging"  # launched, and not heard of since
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    UNREACHABLE = "unreachable"
+    ENDED = "ended"
+
+
+class Outcome(StrEnum):
+    FINISHED = "finished"
+    FAILED = "failed"  # the job's own doing: the only outcome that uses up `retries`
+    PREEMPTED = "preempted"
+    KILLED = "killed"
+    LOST = "lost"
+
+
+class Level(StrEnum):
+    """How close a task runs to where it preferred to."""
+
+    NODE = "node"
+    RACK = "rack"
+    OFF_SWITCH = "off_switch"
+
+
+class Report(StrEnum):
+    """What the cluster says of an attempt."""
+
+    STARTING = "starting"
+    RUNNING = "running"
+    UNREACHABLE = "unreachable"  # it may or may not be running
+    FINISHED = "finished"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    OUT_OF_MEMORY = "out_of_memory"
+    INVALID = "invalid"  # Mesos refuses the task as it is, so a retry is pointless
+    LAUNCH_FAILED = "launch_failed"  # the command never started, by the job's fault or the agent's
+    KILLED = "killed"
+    DROPPED = "dropped"  # it never started
+    MISSED_EXECUTOR = "missed_executor"  # dropped, because its shared executor was just leaving
+    UNHEARD_OF = "unheard_of"  # its agent is there and doesn't know it
+    LOST = "lost"  # it may have started, and it runs no longer
+
+
+@dataclass(slots=True, eq=False)
+class JobRecord:
+    id: str
+    spec: JobSpec
+    user: User
+    queue: str  # the full path, such as root.prod.etl
+    priority: int
+    submitted: float
+    state: JobState = JobState.PENDING
+    started: float | None = None
+    ended: float | None = None
+    expires: float | None = None
+    ending: JobState | None = None  # the state that it takes once its last attempt has stopped
+    reason: Reason | None = None  # why it is ending, or ended, short of success
+    queue_is_dynamic: bool = False
+    queue_sizing: QueueSizing | None = None  # of that dynamic queue, by the tags of the job that created it
+    home: str | None = None  # while it is in the recovery queue: the one that it was in
+    labels: tuple[str, ...] = ()  # of each group, as its queue's default made them; empty if none has one
+    reserved_nodes: tuple[tuple[int, str], ...] = ()  # a group's position and a node's id, for each reservation
+    collecting: bool = False  # it is the gang whose turn it is to hold offers
+    gang_dissolved: bool = False  # a soft timeout made it an ordinary job
+    placeholders_replaced: int = 0
+    placeholders_timed_out: int = 0
+    placeholders_lost: int = 0
+    resource_seconds: Mapping[str, float] | None = None  # once it has ended
+
+
+@dataclass(slots=True, eq=False)
+class AttemptRecord:
+    id: str  # its Mesos task id
+    job_id: str
+    group: int  # a position in the spec's groups
+    index: int
+    number: int  # the task's first attempt is 1
+    node_id: str
+    hostname: str
+    address: str  # of the agent, which keeps its logs
+    locality: Level | None
+    launched: float
+    waited: float  # seconds from being ready to being launched
+    # CPU thousandths that it is charged for but doesn't claim from Mesos. Its CPU limit is still its full size.
+    unclaimed_cpus: int = 0
+    state: AttemptState = AttemptState.STAGING
+    started: float | None = None
+    ended: float | None = None
+    stopping: Outcome | None = None  # set once we have asked for its end: the outcome that a kill will give it
+    outcome: Outcome | None = None
+    report: Report | None = None  # the one that ended it
+    exit_code: int | None = None  # negative: the signal that ended it
+    message: str = ""
+    sandbox: str = ""  # its directory on the agent
+    made_way_for: str | None = None  # a job's id
+    suspended_at: float | None = None
+    suspensions: tuple[tuple[float, float], ...] = ()  # those that are over: from when, and until when
+    charged_since: float | None = None  # where a move or a suspension has split its usage; else `launched`
+
+    @property
+    def suspended_for(self) -> float:
+        """In those suspensions that are over."""
+        return sum(until - since for since, until in self.suspensions) if self.suspensions else 0.0
+
+    def suspended_until(self, now: float) -> float:
+        """The same, with one that is not."""
+        return self.suspended_for + (0.0 if self.suspended_at is None else now - self.suspended_at)

@@ -1,0 +1,79 @@
+"""Snapshots of the core for people to look at. They share nothing mutable with it, so any thread may read them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from heddle.core.values.events import Window
+from heddle.core.values.policy import Order, QueueState
+from heddle.core.values.reasons import Reason
+from heddle.core.values.resources import Amounts
+
+
+@dataclass(frozen=True, slots=True)
+class GroupProgress:
+    name: str
+    total: int
+    waiting: int
+    running: int
+    succeeded: int
+    failed: int
+
+
+@dataclass(frozen=True, slots=True)
+class JobView:
+    """What the store can't say of an unfinished job."""
+
+    groups: tuple[GroupProgress, ...]
+    reasons: tuple[Reason, ...]  # why tasks wait, the most telling first; empty if none does
+    running: Amounts
+    reserved: Amounts
+    headroom: Amounts  # what it could still start under the limits of its user and queues
+    placeholders: int
+    resource_seconds: Mapping[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class UserView:
+    name: str
+    used: Amounts  # running and reserved
+    headroom: Amounts
+
+
+@dataclass(frozen=True, slots=True)
+class QueueView:
+    """One queue in one partition."""
+
+    path: str
+    label: str  # "" for the unlabelled nodes
+    leaf: bool
+    dynamic: bool
+    state: QueueState
+    order: Order
+    guaranteed: Amounts
+    max: Amounts
+    running: Amounts
+    reserved: Amounts  # for reservations and gangs
+    pending: Amounts
+    preempting: Amounts  # the part of `running` that is on its way out
+    share: float  # dominant usage over guarantee; 0 where it has no guarantee
+    starved_since: float | None  # below its guarantee, with tasks that could start
+    running_jobs: int
+    waiting_jobs: int  # held back by max_running_jobs
+    users: tuple[UserView, ...]  # of a leaf
+
+
+@dataclass(frozen=True, slots=True)
+class NodeView:
+    id: str
+    hostname: str
+    rack: str | None
+    label: str
+    attributes: Mapping[str, tuple[str, ...]]
+    state: str  # active, draining, set_aside or lost
+    total: Amounts
+    used: Amounts
+    held: Amounts  # offers in hand
+    held_for: tuple[str, ...]  # the ids of jobs
+    tasks: int
+    maintenance: Window | None
+    set_aside_until: float | None

@@ -1,0 +1,100 @@
+"""What a config file says, once it is checked: the core's policy and the settings of the service around it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heddle.core.values.policy import Policy
+from heddle.core.values.resources import Amounts
+
+SUBMITTER = "submitter"
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    principal: str
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    host: str  # an IPv6 address has no brackets
+    port: int  # 0: any free one
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
+class MesosSettings:
+    """With neither `masters` nor `zookeeper`, the cluster is the embedded one."""
+
+    masters: tuple[str, ...] = ()  # each is scheme://host:port
+    zookeeper: str | None = field(default=None, repr=False)  # zk://[user:password@]host:port,.../path
+    scheme: str = "http"  # of agents, and of masters that ZooKeeper or a redirect names
+    role: str = "*"
+    rack_attribute: str = "rack"
+    credential: Credential | None = None
+    operator_credential: Credential | None = None  # `credential`, unless the file gives another
+    agent_credential: Credential | None = None
+    ca_file: Path | None = None
+    framework_name: str = "heddle"
+    failover_timeout: float = 7 * 24 * 3600.0
+    python: str = "python3"
+
+    @property
+    def embedded(self) -> bool:
+        return not self.masters and self.zookeeper is None
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddedNode:
+    name: str
+    rack: str | None = None
+    resources: Amounts = field(default_factory=dict)  # of those that it omits, it has the whole machine's
+    attributes: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Tls:
+    cert_file: Path
+    key_file: Path
+
+
+@dataclass(frozen=True, slots=True)
+class ApiSettings:
+    listen: Address = Address("127.0.0.1", 8088)
+    url: str | None = None  # where users reach it, if not at `listen`
+    tls: Tls | None = None
+    behind_proxy: bool = False
+    submissions_per_second: float = 100.0  # of each user
+    submission_burst: int = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class PublicSettings:
+    listen: Address = Address("127.0.0.1", 8089)
+    url: str | None = None  # where agents reach it, if not at `listen`
+
+
+@dataclass(frozen=True, slots=True)
+class LogSettings:
+    format: str = "text"  # or json
+    level: str = "info"  # debug, info, warning or error
+
+
+DEFAULT_NODES = (EmbeddedNode("n1", "r1"), EmbeddedNode("n2", "r1"), EmbeddedNode("n3", "r2"), EmbeddedNode("n4", "r2"))
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    policy: Policy = field(default_factory=Policy)
+    mesos: MesosSettings = MesosSettings()
+    embedded_nodes: tuple[EmbeddedNode, ...] = DEFAULT_NODES
+    state_dir: Path = Path("state")
+    store: str | None = field(default=None, repr=False)  # a database's URL. None: SQLite in `state_dir`
+    api: ApiSettings = ApiSettings()
+    public: PublicSettings = PublicSettings()
+    run_as: str = SUBMITTER
+    retention: float = 30 * 24 * 3600.0  # of finished jobs; may be math.inf
+    log: LogSettings = LogSettings()

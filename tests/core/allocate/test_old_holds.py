@@ -1,0 +1,54 @@
+import pytest
+
+from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import Connected, Recover
+from heddle.core.values.reasons import Code
+from tests.core.by_hand import ByHand, launched
+from tests.core.rig import Rig, nodes, policy
+
+HALF = {"cpus": 2000, "mem": 8_192_000}
+holders = pytest.mark.parametrize("holder", [{"cpus": 4}, {"count": 4, "gang": True}], ids=["task", "gang"])
+
+
+@holders
+@pytest.mark.parametrize("restarts", [1, 2])
+def test_a_promised_start_outlives_a_restart(holder, restarts):
+    rig = Rig("", nodes(1))
+    rig.add(count=2, time_limit="100s", run_time=100)
+    job = rig.add(at=1, **holder)
+    rig.add(at=2, count=2, priority=1)
+    for _ in range(restarts):
+        rig.wait(10)
+        rig.restart()
+    rig.run(105)
+    assert set(rig.starts(job)) == {100}
+
+
+def recovered_before_any_node_is_known(holder, config=""):
+    core = ByHand(hosts=["n1"])
+    core.tell(core.submit("first", count=2, time_limit="100s"), core.offer("n1"))
+    core.tell(core.submit("holder", **holder), core.offer("n1", HALF))
+    core.tell(core.submit("urgent", count=2, priority=1))
+    core.scheduler = Scheduler(policy(config))
+    attempts = core.attempts.values()
+    core.tell(*(Recover(job, [each for each in attempts if each.job_id == job.id]) for job in core.jobs.values()))
+    core.tell(Connected())
+    return core
+
+
+@holders
+def test_a_hold_waits_for_its_node_to_come_back(holder):
+    core = recovered_before_any_node_is_known(holder)
+    assert not launched(core.tell(core.offer("n1", HALF)))
+    assert core.why("holder").code in (Code.RESERVED, Code.GANG_COLLECTING)
+
+
+def test_a_reservation_whose_node_stays_away_is_forgotten():
+    core = recovered_before_any_node_is_known({"cpus": 4})
+    assert len(launched(core.tell(core.offer("n2", HALF), after=1000))) == 2
+    assert core.jobs["holder"].reserved_nodes == ()
+
+
+def test_a_reservation_is_not_restored_past_a_new_bound():
+    core = recovered_before_any_node_is_known({"cpus": 4}, "reservations: {max_nodes: 0}")
+    assert len(launched(core.tell(core.offer("n1", HALF)))) == 2

@@ -1,0 +1,41 @@
+import pytest
+
+from heddle.core.values.records import Outcome
+from tests.core.rig import Rig, node, nodes
+
+TWO = "queues: {a: {}, b: {}}"
+WHOLE_CLUSTER = [{"cpus": 8}, {"count": 8, "gang": True}]
+
+
+@pytest.mark.parametrize("large", WHOLE_CLUSTER)
+def test_a_queue_keeps_its_guarantee_while_the_holder_waits_for_somebody_else(large):
+    rig = Rig(TWO, nodes(1, 8))
+    rig.add(queue="a", run_time=200)
+    holder = rig.add(queue="a", at=1, **large)
+    stream = rig.add(queue="b", count=1000, run_time=5, at=2)
+    rig.run(199)
+    assert rig.starts(stream) == [at for at in range(32, 199, 5) for _ in range(4)]
+    rig.run(210)
+    assert set(rig.starts(holder)) == {202}
+
+
+@pytest.mark.parametrize("large", WHOLE_CLUSTER)
+def test_a_job_too_big_to_preempt_does_not_cost_its_queue_the_guarantee(large):
+    rig = Rig(TWO, nodes(1, 8))
+    borrower = rig.add(queue="b", count=7, run_time=1000)
+    holder = rig.add(queue="a", at=1, **large)
+    small = rig.add(queue="a", count=2, run_time=50, at=2)
+    rig.run(1100)
+    assert [31 <= start <= 32 for start in rig.starts(small)] == [True, True]
+    assert rig.outcomes(borrower)[Outcome.PREEMPTED] == 1
+    assert set(rig.starts(holder)) == {1000}
+
+
+def test_room_that_is_preempted_for_goes_to_the_asker_and_not_to_the_holder_it_displaced():
+    rig = Rig("queues: {a: {order: fair}, b: {}}", [node("n0", 2), node("n1", 4), node("n2", 4)])
+    borrower = rig.add(queue="b", cpus=2, count=4)
+    rig.add(queue="a", cpus=3, at=1)
+    rig.add(queue="a", cpus=3, at=9)
+    rig.run(100)
+    [victim] = [attempt for attempt in rig.of(borrower) if attempt.outcome]
+    assert rig.running(victim.made_way_for) == 1

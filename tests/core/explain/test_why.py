@@ -1,0 +1,145 @@
+"""Each way to wait, as the user reads it."""
+
+from heddle.core.values.events import Disconnected
+from heddle.core.values.reasons import Code
+from heddle.words import explain
+from tests.core.by_hand import ByHand, survey
+from tests.core.rig import Rig, group, node, nodes
+
+
+def sentences(rig, job):
+    return [explain(reason, rig.now) for reason in rig.reasons(job)]
+
+
+def told(config, some_nodes, *earlier, **keys):
+    rig = Rig(config, some_nodes)
+    for each in earlier:
+        rig.add(**each)
+    job = rig.add(at=1, name="work", **keys)
+    rig.run(2)
+    return " ".join(sentences(rig, job))
+
+
+def test_a_job_whose_tasks_all_run_has_no_reason():
+    assert told("", nodes(1)) == ""
+
+
+def test_can_never_fit():
+    assert told("", [node("small", 2), node("big", 8)], cpus=9) == (
+        "A task of work can never fit: it needs 9 cpus, 1 GiB mem, and the largest node, big, has 8 cpus, 32 GiB mem. "
+        "Ask for less, or add a larger node."
+    )
+
+
+def test_a_resource_that_no_node_has():
+    assert "has 4 cpus, 16 GiB mem, 0 gpus. No node has any gpus" in told("", nodes(1), resources={"gpus": 1})
+
+
+def test_no_matching_node():
+    assert "(zone a or b)" in told("", nodes(1), constraints=[{"attribute": "zone", "in": ["a", "b"]}])
+
+
+def test_queue_at_its_maximum():
+    assert told("queues: {a: {max: 50%}}", nodes(1), count=3) == (
+        "Queue root.a is at its maximum of 2 cpus: a task of work needs 1 cpu, with 0 cpus left. "
+        "It goes on when running tasks end."
+    )
+
+
+def test_user_at_their_limit():
+    config = "queues: {a: {capacity: 25%, user_limit: {factor: 2}}, b: {}}"
+    assert told(config, nodes(1), queue="a", count=3).startswith("User u1 in root.a is at its user limit of 2 cpus")
+
+
+def test_other_queues_go_first():
+    earlier = {"queue": "a", "count": 4}, {"queue": "b", "at": 0.5}
+    assert told("queues: {a: {}, b: {}}", nodes(1), *earlier, queue="a").startswith(
+        "Other queues go first: root.a uses 200% of its guarantee, and root.b uses 0% of its guarantee."
+    )
+
+
+def test_jobs_ahead_and_no_room():
+    assert told("", nodes(1), {"count": 5}, {}) == (
+        "root.default has 2 jobs ahead of this one: j1, j2. A higher priority would move it up. "
+        "No node has room: a task of work needs 1 cpu, 1 GiB mem, and the nearest, n0, has 0 cpus, 12 GiB mem free. "
+        "It goes on when tasks end."
+    )
+
+
+def test_waiting_for_locality():
+    on_n0 = {"prefer": {"hosts": ["n0"]}}
+    assert told("", nodes(2), {"count": 4, **on_n0}, **on_n0) == (
+        "Tasks of work wait for locality: they want room on n0. In 2s they will take the same rack."
+    )
+
+
+def test_node_reserved():
+    assert told("", nodes(1), {"count": 3, "time_limit": 57}, cpus=4) == (
+        "Node n0 is reserved for a task of work: it holds 1 cpu, 1 GiB mem, and is still missing 3 cpus. "
+        "It starts within 1m."
+    )
+
+
+def test_what_holds_up_the_job_comes_before_what_follows_from_it():
+    rig = Rig("", nodes(1))
+    job = rig.add(group(name="last", after=["first"]), group(5, name="first"))
+    rig.wait()
+    first, last = sentences(rig, job)
+    assert (first[:16], last) == ("No node has room", "last runs after first, with 5 tasks still to succeed.")
+
+
+def test_room_that_mesos_has_not_offered_is_not_a_full_node():
+    core = ByHand()
+    core.tell(core.submit())
+    assert explain(core.why(), core.now).startswith("Mesos has made no offer of the 1 cpu, 1 GiB mem")
+    core.tell(Disconnected())
+    assert explain(core.why(), core.now).startswith("Heddle is not connected")
+
+
+def test_room_that_is_held_for_another_job():
+    assert told("", nodes(1), {"count": 3, "time_limit": 57}, {"cpus": 4}) == (
+        "The room on n0 that a task of work would fit is held for job j2, which starts within 1m. "
+        "A time_limit that ends before then can borrow it."
+    )
+
+
+def test_a_starved_queue_is_told_when_it_may_preempt_or_why_it_could_not():
+    rig = Rig("queues: {a: {}, b: {}}", nodes(1))
+    rig.add(queue="a", count=4, restartable=False)
+    job = rig.add(queue="b", at=1)
+    rig.run(11)
+    assert sentences(rig, job)[-1].endswith("In 20s its queue may preempt what others have borrowed.")
+    rig.run(60)
+    assert sentences(rig, job)[-1].startswith("Queue root.b is below its guarantee, but preemption finds nothing")
+
+
+def test_a_gang_with_room_for_some_members_does_not_blame_mesos():
+    rig = Rig("", nodes(2, 3))
+    rig.add(count=2, cpus=2)
+    rig.add(cpus=1)
+    rig.add(cpus=2, at=1)
+    gang = rig.add(count=3, cpus=0.5, gang=True, at=1)
+    rig.wait(2)
+    assert [(each.code, each.count, each.allowed) for each in rig.reasons(gang)][-1] == (Code.NO_ROOM, 2, 3)
+
+
+def test_a_strict_task_is_told_when_its_host_is_drained_and_not_just_full():
+    core = ByHand()
+    core.tell(core.submit(prefer={"hosts": ["n1"], "strict": True}))
+    assert core.why().code is Code.LOCALITY
+    core.tell(survey("n1", "n2", draining=["n1"]))
+    assert core.why().code is Code.NODES_UNAVAILABLE
+
+
+def test_a_strict_task_is_told_when_its_host_has_all_that_it_may():
+    assert "per host" in told("", nodes(2), count=2, max_per_host=1, prefer={"hosts": ["n1"], "strict": True})
+
+
+def test_a_user_with_their_part_of_a_full_queue_is_not_told_to_raise_a_priority():
+    config = "queues: {a: {user_limit: {minimum_percent: 25}}}"
+    rig = Rig(config, nodes(3))
+    rig.add(count=90)
+    job = rig.add(count=90, user="u2")
+    rig.wait()
+    assert [reason.code for reason in rig.reasons(job)] == [Code.USER_LIMIT, Code.NO_ROOM]
+    assert (rig.why(job).limit["cpus"], rig.why(job).available["cpus"]) == (6000, 0)
