@@ -1,8 +1,7 @@
-from tests.core.allocate.test_round import RACKS, occupy, on, placements
-
 from heddle.core.accounting import locality as delays
 from heddle.core.values.records import Level, Report
 from heddle.sim.cluster import EndAttempt
+from tests.core.allocate.test_round import RACKS, occupy, on, placements
 from tests.core.rig import Rig, node
 
 
