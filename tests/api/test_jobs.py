@@ -130,3 +130,12 @@ def test_a_file_that_curl_has_mangled_is_told_from_a_bad_one(owner):
     assert advises(files={"file": YAML.encode()})
     assert not advises(content=YAML.replace("command", "comand"), headers=form)
     assert not advises(content='{"tasks": []}', headers=form)
+
+
+def test_a_submission_is_answered_with_its_likely_mistakes(owner):
+    text = "tasks:\n- command: ls\n  env: {PATH: $PATH:/opt}\n  resources: {cpus: 64}\n"
+    response = owner.post("/jobs?file=a.yaml", content=text)
+    variable, size = response.json()["warnings"]
+    assert (response.status_code, variable["file"], variable["line"], size["line"]) == (201, "a.yaml", 3, 4)
+    assert size["cause"] == owner.data(f"/jobs/{response.json()['id']}/why")["reasons"][0]["sentence"]
+    assert owner.post("/jobs", content=json.dumps(job())).json()["warnings"] == []

@@ -83,3 +83,25 @@ def test_a_scenarios_files_are_checked_too(write):
 def test_only_a_relative_path_is_told_where_it_starts(write, tmp_path):
     config = write("heddle.yaml", "api: {tls: {cert_file: api.pem, key_file: /absent/api.key}}")
     assert [note.fix for note in validate_file(config).notes] == [f"A relative path starts at {tmp_path}.", None]
+
+
+@pytest.mark.parametrize(
+    ("keys", "key", "said"),
+    [
+        ("resources: {cpus: 3}", "tasks[1].resources", "the largest node, n1, has 2 cpus"),
+        ("resources: {licences: 1}", "tasks[1].resources", "No node has any licences"),
+        ("constraints: [{attribute: rack, equals: r2}]", "tasks[1]", "No node matches"),
+    ],
+)
+def test_a_task_that_no_embedded_node_can_run_gets_a_warning(write, keys, key, said):
+    config = write("heddle.yaml", "embedded: {nodes: [{name: n1, rack: r1, resources: {cpus: 2}}]}")
+    fits = "command: x, ports: [a], constraints: [{attribute: rack, equals: r1}]"
+    (warning,) = validate_file(write("job.yaml", f"tasks:\n- {{{fits}}}\n- {{command: y, {keys}}}"), config).warnings
+    assert (warning.line, warning.key) == (3, key)
+    assert said in warning.cause
+
+
+def test_the_nodes_of_mesos_are_not_guessed_but_a_queues_maximum_is_known(write):
+    config = write("heddle.yaml", "mesos: {master: m}\nqueues: {a: {max: {cpus: 5000}}}")
+    job = "tasks: [{command: x, resources: {cpus: 5000}}, {command: x, resources: {cpus: 5001}}]"
+    assert [each.key for each in validate_file(write("job.yaml", job), config).warnings] == ["tasks[1].resources"]

@@ -116,6 +116,7 @@ class Submitted(Answer):
     id: str
     queue: str
     created: bool = Field(description="False if the idempotency key had been used for this job already.")
+    warnings: list[Problem] = Field(description="Likely mistakes in the file. The job has been accepted all the same.")
 
 
 class Counts(Answer):

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -17,9 +18,11 @@ from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState
 from heddle.core.values.views import JobView
-from heddle.spec.document import decode
-from heddle.spec.job import parse_job
+from heddle.spec.document import decode, parse_document
+from heddle.spec.job import job_from
+from heddle.spec.mistakes import job_mistakes
 from heddle.spec.problems import InvalidFile, Problem
+from heddle.spec.reasons import flaw_of
 from heddle.store.values import JobSummary
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -53,14 +56,16 @@ async def submit_job(
 
     def submit() -> answers.Submitted:
         try:
-            spec = parse_job(content, file)
+            spec = job_from(document := parse_document(content, file))
         except InvalidFile as error:
             if not _mangled_as_a_form(request, content):
                 raise
             fix = "With curl, use `--data-binary @FILE`: -d drops the line breaks, and -F wraps the file."
             raise InvalidFile(*error.problems, Problem(file, None, "", "sent as a form", fix)) from None
-        text = decode(content, file)
-        return answers.Submitted.of(backend.service.submit(user, spec, text, idempotency_key))
+        job = backend.service.submit(user, spec, decode(content, file), idempotency_key)
+        flaws = chain((flaw_of(reason, spec) for reason in job.warnings), job_mistakes(document))
+        warnings = [answers.Problem.of(problem) for problem in document.locate(flaws)]
+        return answers.Submitted(id=job.id, queue=job.queue, created=job.created, warnings=warnings)
 
     submitted = await run_in_threadpool(submit)
     response.status_code = 201 if submitted.created else 200

@@ -1,19 +1,19 @@
-"""Whether a config would admit a job. The answer is the real scheduler's: an empty one is given the job."""
+"""What a scheduler with some config would say to a job. An empty core is given the job, and its answer is used."""
 
-from collections.abc import Iterator
+from pathlib import Path
 
-from heddle import words
 from heddle.core.scheduler import Scheduler
-from heddle.core.values.events import Submit
+from heddle.core.values.events import Submit, Surveyed
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import PlacementRule, Policy, RuleKind
-from heddle.core.values.reasons import Code, Reason, Refused
-from heddle.spec.problems import Flaw, KeyPath
+from heddle.core.values.reasons import Reason
+from heddle.local.machine import measure
+from heddle.settings import Config
+from heddle.sim.allocator import Allocator, Node
+from heddle.spec.reasons import DEAD_ENDS
 
 # Offline there is no token, so access lists can't be judged, and an admin passes them all.
 _SOMEONE = User("submitter", admin=True)
-_JOB_KEYS = {Code.MAX_PRIORITY: "priority", Code.GANG_TOO_BIG: "gang"}
-_GROUP_KEYS = {Code.MAX_TASK: "resources", Code.LABEL_DENIED: "label"}
 
 
 def depends_on_user(job: JobSpec, policy: Policy) -> bool:
@@ -26,20 +26,26 @@ def depends_on_user(job: JobSpec, policy: Policy) -> bool:
     return False
 
 
-def admission_flaws(job: JobSpec, policy: Policy) -> Iterator[Flaw]:
-    try:
-        Scheduler(policy).apply(0.0, Submit("trial", job, _SOMEONE))
-    except Refused as refused:
-        yield Flaw(_place_of(refused.reason, job), words.explain(refused.reason, 0.0))
+def try_job(job: JobSpec, config: Config) -> list[Reason]:
+    """Returns the reasons why its tasks could never start, or raises Refused. Only embedded nodes are known offline."""
+    core = Scheduler(config.policy)
+    core.apply(0.0, Submit("trial", job, _SOMEONE))
+    if config.mesos.embedded:
+        core.apply(0.0, _survey(config))
+    core.decide(0.0)
+    return [reason for reason in core.view_job("trial").reasons if reason.code in DEAD_ENDS]
+
+
+def _survey(config: Config) -> Surveyed:
+    """Returns the embedded nodes as they would be on this machine."""
+    machine, master = measure(Path()), Allocator(offer_delay=0.0)
+    for node in config.embedded_nodes:
+        attributes = {**node.attributes, config.mesos.rack_attribute: node.rack} if node.rack else node.attributes
+        values = {name: (value,) for name, value in attributes.items()}
+        master.add(Node(node.name, {**machine, **node.resources}, attributes.get(config.mesos.rack_attribute), values))
+    return Surveyed(master.listings())
 
 
 def _is_personal(rule: PlacementRule) -> bool:
     by_user = rule.kind in (RuleKind.USER, RuleKind.GROUP, RuleKind.SECONDARY_GROUP) or rule.filter is not None
     return by_user or (rule.parent is not None and _is_personal(rule.parent))
-
-
-def _place_of(reason: Reason, job: JobSpec) -> KeyPath:
-    names = [group.name for group in job.groups]
-    if reason.group in names:
-        return ("tasks", names.index(reason.group), _GROUP_KEYS.get(reason.code, "resources"))
-    return (_JOB_KEYS.get(reason.code, "queue"),)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from heddle.core.values.reasons import Refused
 from heddle.settings import Config
 from heddle.sim.scenario_file import ScenarioFile
 from heddle.spec.config import executor_out_of_reach, load_config, survey_config
@@ -12,8 +14,10 @@ from heddle.spec.config_file import ConfigFile
 from heddle.spec.document import Document, load_document
 from heddle.spec.job import job_from
 from heddle.spec.job_file import JobFile
+from heddle.spec.mistakes import config_mistakes, job_mistakes
 from heddle.spec.policy_checks import queues_by_path
 from heddle.spec.problems import Flaw, Problem, closest
+from heddle.spec.reasons import flaw_of
 
 Kind: TypeAlias = Literal["job", "config", "scenario"]
 
@@ -28,7 +32,8 @@ _KEYS: dict[Kind, set[str]] = {
 class Verdict:
     kind: Kind
     summary: str
-    notes: tuple[Problem, ...] = ()  # doubts about a file that is valid
+    notes: tuple[Problem, ...] = ()  # what could not be checked here
+    warnings: tuple[Problem, ...] = ()  # likely mistakes
 
 
 def kind_of(document: Document) -> Kind:
@@ -57,25 +62,30 @@ def validate_file(path: Path, config: Path | None = None) -> Verdict:
             return Verdict("scenario", summary)
 
 
-def _job(document: Document, config: Path | None) -> Verdict:
+def _job(document: Document, config_file: Path | None) -> Verdict:
     job = job_from(document)
-    doubts = []
-    if config:
-        from heddle.app.trial import admission_flaws, depends_on_user  # brings in the whole core
+    doubts, dead_ends = [], []
+    if config_file:
+        from heddle.app.trial import depends_on_user, try_job  # brings in the whole core
 
-        if depends_on_user(job, policy := load_config(config, offline=True).policy):
+        if depends_on_user(job, (config := load_config(config_file, offline=True)).policy):
             doubts.append(Flaw(("queue",), "its queue depends on who submits it, so the queue's limits are unchecked"))
         else:
-            document.refuse(admission_flaws(job, policy))
+            try:
+                dead_ends = [flaw_of(reason, job) for reason in try_job(job, config)]
+            except Refused as refused:
+                document.refuse([flaw_of(refused.reason, job)])
     summary = f"{_counted(job.task_count, 'task')} in {_counted(len(job.groups), 'group')}"
-    return Verdict("job", summary, tuple(document.locate(doubts)))
+    warnings = document.locate(chain(dead_ends, job_mistakes(document)))
+    return Verdict("job", summary, tuple(document.locate(doubts)), tuple(warnings))
 
 
 def _config(document: Document) -> Verdict:
     config, unreadable = survey_config(document)
     queues = _counted(len(queues_by_path(config.policy.root)) - 1, "queue")
     cluster = "the embedded cluster" if config.mesos.embedded else "Mesos"
-    return Verdict("config", f"{queues} on {cluster}", tuple(document.locate([*unreadable, *_doubts(config)])))
+    notes, warnings = document.locate([*unreadable, *_doubts(config)]), document.locate(config_mistakes(document))
+    return Verdict("config", f"{queues} on {cluster}", tuple(notes), tuple(warnings))
 
 
 def _doubts(config: Config) -> Iterator[Flaw]:

@@ -9,7 +9,7 @@ import typer
 from heddle.cli import completion, phrases
 from heddle.cli.errors import Failure, Invalid
 from heddle.cli.options import AsJson, JobId, seconds
-from heddle.cli.output import Json, note, print_json, say
+from heddle.cli.output import Json, note, print_json, say, warn_of
 from heddle.cli.progress import Progress, verdict, watch
 from heddle.cli.settings import connect
 
@@ -52,6 +52,7 @@ def submit(
         if not client.in_doubt or failure.exit_code == 2:
             raise
         raise Failure(f"{failure}\nThe job may have been accepted. To try again safely, add: --key {key}") from failure
+    warn_of(submitted)
     if not as_json:
         say(submitted["id"])
     if wait:

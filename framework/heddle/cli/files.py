@@ -40,6 +40,8 @@ def validate(
             say(f"{file}: a valid {verdict.kind}: {verdict.summary}")
             for remark in verdict.notes:
                 note(f"note: {remark}")
+        for warning in verdict.warnings:
+            note(f"warning: {warning}")
     if as_json:
         print_json(results if len(files) > 1 else results[0])
     if not all(result["valid"] for result in results):

@@ -48,6 +48,14 @@ def note(*parts: Cell) -> None:
     _write(parts, stderr=True)
 
 
+def warn_of(submitted: Json) -> None:
+    """Writes the warnings in the answer to a submission to stderr."""
+    from heddle.spec.problems import Problem
+
+    for warning in submitted.get("warnings", ()):
+        note(f"warning: {Problem(**warning)}")
+
+
 def print_json(data: object) -> None:
     print(json.dumps(data, indent=2))
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from heddle.cli import phrases
 from heddle.cli.client import Client, Denied
 from heddle.cli.errors import Failure
-from heddle.cli.output import Json, Table, note, styled
+from heddle.cli.output import Json, Table, note, styled, warn_of
 from heddle.cli.progress import Progress, verdict, watch
 from heddle.cli.tailing import Tail, show, source_of
+from heddle.spec.reasons import DEAD_ENDS
 
-HOPELESS = ("never_fits", "no_matching_node", "gang_too_big", "over_queue_max")
 HOPELESS_FOR = 2.0  # seconds, in case a node is still registering
 STANDSTILL_FOR = 30.0
 NAMED = 8  # nodes or queues; more are counted or left out
@@ -56,11 +56,13 @@ class Trial:
 
     def submit(self, file: Path, content: bytes, configured: bool) -> str:
         try:
-            job_id: str = self._client.submit(content, str(file), uuid.uuid4().hex)["id"]
+            submitted = self._client.submit(content, str(file), uuid.uuid4().hex)
         except Denied as refusal:
             lost = refusal.code == "unknown_queue" and not configured
             hint = "\nTo run it in the queues of a config file, add --config FILE." if lost else ""
             raise Failure(f"{file}: {refusal}{hint}", refusal.exit_code) from refusal
+        warn_of(submitted)
+        job_id: str = submitted["id"]
         self._tails[job_id] = Tail(self._client, job_id)
         return job_id
 
@@ -105,7 +107,7 @@ class Trial:
 
     def _dead_end(self, job: Json, jobs: list[Json]) -> Json | None:
         """The reason why waiting is of no use: the job can never start, or nothing at all is moving."""
-        hopeless = [reason for reason in job["reasons"] if reason["code"] in HOPELESS]
+        hopeless = [reason for reason in job["reasons"] if reason["code"] in DEAD_ENDS]
         standstill = self._alone and not any(
             each["tasks"]["running"] or any((reason["until"] or 0) > time.time() for reason in each["reasons"])
             for each in jobs

@@ -1,12 +1,14 @@
 """What a request does to a term, on the loop's thread. Each one either raises having changed nothing, or is stored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from heddle.core.values.events import KillJob, MoveJob, SetPriority, Submit
 from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.reasons import Reason
 from heddle.mesos.link import Condition, Link
 from heddle.service.errors import Conflict, Unavailable
 from heddle.service.term import Term
+from heddle.spec.reasons import DEAD_ENDS
 from heddle.store import tokens
 from heddle.store.values import Action, Claimed, IssuedToken
 from heddle.store.writer import Submission
@@ -17,20 +19,21 @@ class Submitted:
     id: str
     queue: str
     created: bool  # False: its idempotency key had been used for the same job
+    warnings: list[Reason] = field(default_factory=list)  # filled in once the core has decided
 
 
 def submit(term: Term, user: User, spec: JobSpec, submission: Submission) -> Submitted:
     if submission.claim and (earlier := _claimed(term, submission.claim)):
         if earlier.digest != submission.digest:
             raise Conflict(f"This idempotency key was used for a different job, {earlier.job_id}. Use a new key.")
-        return Submitted(earlier.job_id, earlier.queue, created=False)
+        return _with_warnings(term, Submitted(earlier.job_id, earlier.queue, created=False))
     job_id = term.next_job_id()
     term.apply(Submit(job_id, spec, user))
     job = term.core.jobs[job_id]
     term.marks = replace(term.marks, last_job=term.marks.last_job + 1)
     term.batch.submissions[job_id] = submission
     term.submitted.append(job)
-    return Submitted(job_id, job.queue, created=True)
+    return _with_warnings(term, Submitted(job_id, job.queue, created=True))
 
 
 def kill(term: Term, user: User, job_id: str) -> None:
@@ -92,3 +95,19 @@ def _claimed(term: Term, claim: str) -> Claimed | None:
         if (submission := term.batch.submissions[job.id]).claim == claim:
             return Claimed(job.id, job.queue, submission.digest)
     return term.writer.claimed(claim)
+
+
+def _with_warnings(term: Term, submitted: Submitted) -> Submitted:
+    term.after_commit.append(lambda: submitted.warnings.extend(_dead_ends(term, submitted.id)))
+    return submitted
+
+
+def _dead_ends(term: Term, job_id: str) -> list[Reason]:
+    """Returns the reasons why tasks of the job can never start.
+
+    They are the ones that `why` gives. A whole view would also rank the job in its queue, which is too slow to do for
+    each submission.
+    """
+    job = term.core.state.jobs.get(job_id)
+    reasons = [ask.stuck for ask in job.asks] if job else []
+    return [reason for reason in reasons if reason and reason.code in DEAD_ENDS]

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from heddle.spec.config import config_from
+from heddle.spec.document import parse_document
+from heddle.spec.job import job_from
+from heddle.spec.mistakes import config_mistakes, job_mistakes
+
+OPEN, CLOSE, APOSTROPHE = "\u201c", "\u201d", "\u2019"
+
+
+def of_group(**group):
+    job_from(document := parse_document(json.dumps({"tasks": [{"command": "ls", **group}]}), "j.json"))
+    return document.locate(job_mistakes(document))
+
+
+def of_config(text):
+    config_from(document := parse_document(text.replace("<", OPEN).replace(">", CLOSE), "c.yaml"))
+    return document.locate(config_mistakes(document))
+
+
+@pytest.mark.parametrize(
+    ("group", "key", "said"),
+    [
+        ({"env": {"PATH": "$PATH:/opt/tools/bin"}}, "env.PATH", 'export PATH="..."'),
+        ({"items": [{}, {"env": {"OUT": "${HOME}/a"}}]}, "items[1].env.OUT", "not expanded"),
+        ({"init": [{"command": "ls", "env": {"DAY": "$(date)"}}]}, "init[0].env.DAY", "not expanded"),
+        ({"command": f"{OPEN}echo hi{CLOSE}"}, "command", "curly quotes"),
+        ({"command": f"grep \u2018a b{APOSTROPHE} file"}, "command", "curly quotes"),
+        ({"processes": [{"command": ["echo", f"{OPEN}a{CLOSE}"]}]}, "processes[0].command", "curly quotes"),
+        ({"command": ["echo one", "echo two"]}, "command", "`echo one` is taken as a program's name"),
+        ({"command": ["cd /data", "ls"]}, "command", "command: |"),
+        ({"command": ["./run.sh --fast"]}, "command", "program's name"),
+        ({"command": ["make", "&&", "ls"]}, "command", "no shell"),
+        ({"resources": {"mem": 536870912}}, "resources.mem", "write 512MiB"),
+        ({"resources": {"mem_gb": 4}}, "resources.mem_gb", "`mem: 4GiB`"),
+        ({"resources": {"disk-mb": 100}}, "resources.disk-mb", "`disk: 100MiB`"),
+    ],
+)
+def test_a_likely_mistake_is_named_with_its_fix(group, key, said):
+    (warning,) = of_group(**group)
+    assert warning.key == f"tasks[0].{key}"
+    assert said in str(warning)
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        {"env": {"PRICE": "$5", "PATTERN": "^a$", "EMPTY": None}},
+        {"env": None, "items": [None], "resources": "null", "init": "~"},
+        {"command": f'echo "{OPEN}$HOME{CLOSE}" it{APOSTROPHE}s  # {OPEN}a comment{CLOSE}'},
+        {"command": ["sh", "-c", "echo one && echo two"]},
+        {"command": ["/opt/My Tools/run", "a b", ""]},
+        {"resources": {"mem": 2_000_000, "licences": 1}},
+        {"resources": {"mem": "536870912B"}},
+    ],
+)
+def test_what_is_meant_gets_no_warning(group):
+    assert of_group(**group) == []
+
+
+def test_a_warning_never_quotes_a_variables_value():
+    assert "hunter" not in str(*of_group(env={"PASSWORD": "x$hunter2"}))
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("queues: {a: {submit: {users: [bob, <ann>]}}}", "queues.a.submit.users"),
+        ("queues: {users: {admin: {groups: <ops>}}}", "queues.users.admin.groups"),
+        ("root: {user_caps: {<ann>: {max_jobs: 1}}}", "root.user_caps"),
+        ("placement: [{rule: user, filter: {users: [<ann>]}}]", "placement[0].filter.users"),
+    ],
+)
+def test_curly_quotes_around_a_name_are_pointed_out(text, key):
+    assert [warning.key for warning in of_config(text)] == [key]
