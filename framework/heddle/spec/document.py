@@ -25,13 +25,14 @@ class _Source:
     text: str
     file: str
     is_json: bool
+    expansion: int
     referenced: dict[Path, "Document"] = field(default_factory=dict)
 
     @cached_property
     def _located(self) -> tuple[Any, yaml_tree.Lines]:
         lines: yaml_tree.Lines = {}
         text = _as_yaml(self.text) if self.is_json else self.text
-        return yaml_tree.build(text, self.file, lines), lines
+        return yaml_tree.build(text, self.file, lines)[0], lines
 
     def line_of(self, path: KeyPath) -> int:
         """The line of the last key on `path` that the file has."""
@@ -55,6 +56,11 @@ class Document:
     @property
     def file(self) -> str:
         return self._source.file
+
+    @property
+    def expansion(self) -> int:
+        """The bytes that the file's aliases would add if they were written out."""
+        return self._source.expansion
 
     def at(self, *path: str | int) -> "Document":
         data = self.data
@@ -111,12 +117,12 @@ def parse_document(content: bytes | str, file: str, folder: Path = Path()) -> Do
         raise InvalidFile(Problem(file, 1, "", "XML, where YAML or JSON is expected", fix))
     # JSON gets its own parser, as libyaml refuses the surrogate pairs that JSON writers make of an emoji.
     try:
-        data, is_json = _json_tree(text), True
+        data, expansion, is_json = _json_tree(text), 0, True
     except (json.JSONDecodeError, RecursionError):
-        data, is_json = yaml_tree.build(text, file), False
+        (data, expansion), is_json = yaml_tree.build(text, file), False
     except _PastJsonRules:
-        data, is_json = yaml_tree.build(_as_yaml(text), file), True
-    return Document(data, folder, _Source(text, file, is_json))
+        (data, expansion), is_json = yaml_tree.build(_as_yaml(text), file), True
+    return Document(data, folder, _Source(text, file, is_json, expansion))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,12 +1,12 @@
 """The base of every mapping that a file holds, and pydantic's errors put into our words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from pydantic_core import ErrorDetails
 
 from heddle.spec.document import Document
@@ -25,6 +25,10 @@ class _Stray:
     model: type["Model"]
 
 
+class _AlreadyReported(ValueError):
+    """Raised for an alias of a mapping whose flaws were found where it first stood."""
+
+
 class Model(BaseModel):
     """A key left empty counts as absent. So does `null`, except where text is expected: there it stays as typed."""
 
@@ -35,7 +39,19 @@ class Model(BaseModel):
     # Keys whose absence is too different from any value for an empty one to mean it.
     never_empty: ClassVar[frozenset[str]] = frozenset()
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_once(cls, data: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        """Returns one model for all the aliases of a mapping, or a small file could cost gigabytes to check."""
+        if (checked := info.context) is None or not isinstance(data, dict):
+            return validate(cls._tidy(data))
+        if (key := (cls, id(data))) not in checked:
+            checked[key] = data, None  # `data` is kept so that nothing else gets its id
+            checked[key] = data, validate(cls._tidy(data))
+        if (model := checked[key][1]) is None:
+            raise _AlreadyReported
+        return model
+
     @classmethod
     def _tidy(cls, data: Any) -> Any:
         if not isinstance(data, dict):
@@ -60,7 +76,7 @@ class Model(BaseModel):
 
 def check(model: type[M], document: Document) -> M:
     try:
-        return model.model_validate(document.data)
+        return model.model_validate(document.data, context={} if document.expansion else None)
     except ValidationError as error:
         details = error.errors(include_url=False)[: 2 * MAX_PROBLEMS]
     raise InvalidFile(*document.locate(_flaws(details)))
@@ -95,6 +111,8 @@ def _explain(detail: ErrorDetails) -> list[Flaw]:
     match detail["type"]:
         case "value_error" if isinstance(context["error"], Bad):
             return context["error"].flaws
+        case "value_error" if isinstance(context["error"], _AlreadyReported):
+            return []
         case "extra_forbidden":
             key = str(detail["loc"][-1])
             if key.startswith("\N{NO-BREAK SPACE}"):  # as copied from a web page

@@ -43,8 +43,11 @@ _SYNTAX_FIXES = {
 }
 
 
-def build(text: str, file: str, lines: Lines | None = None) -> Any:
-    """Fills `lines`, if given. That is slower, so it is done only when there is a problem to report."""
+def build(text: str, file: str, lines: Lines | None = None) -> tuple[Any, int]:
+    """Returns the tree, and the bytes that its aliases would add if they were written out.
+
+    Fills `lines`, if given. That is slower, so it is done only when there is a problem to report.
+    """
     builder = _Builder(text, file, lines)
     try:
         tree = builder.document()
@@ -56,7 +59,7 @@ def build(text: str, file: str, lines: Lines | None = None) -> Any:
         builder.problems.append(Problem(file, line, "", cause, "Remove it."))
     if builder.problems:
         raise InvalidFile(*builder.problems)
-    return tree
+    return tree, builder.expansion
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
@@ -80,13 +83,13 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
 class _Builder:
     def __init__(self, text: str, file: str, lines: Lines | None) -> None:
         self.problems: list[Problem] = []
+        self.expansion = 0
         self._text = text
         self._file = file
         self._lines = lines
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
         self._size = 0  # of all so far, with aliases written out
-        self._expansion = 0
         self._deepest = 0
 
     def document(self) -> Any:
@@ -133,8 +136,8 @@ class _Builder:
             self._stop(event, "`*` starts an alias, but no finished `&` anchor above has its name", QUOTE_IT)
         value, size, height = self._anchors[event.anchor]
         self._size += size
-        self._expansion += size
-        if self._expansion > MAX_EXPANSION:
+        self.expansion += size
+        if self.expansion > MAX_EXPANSION:
             self._stop(event, f"aliases expand to more than {MAX_EXPANSION >> 20} MiB", "Repeat less.")
         self._reach(event, depth + height)
         return value

@@ -1,0 +1,22 @@
+from heddle.spec.document import parse_document
+from heddle.spec.job_file import JobFile
+from heddle.spec.model import check
+from heddle.spec.yaml_tree import PUNCTUATION
+from tests.spec.refusals import problem_of
+
+
+def test_the_aliases_of_a_mapping_share_one_model():
+    text = "tasks: [{command: a, items: &i [{env: {A: x}}, {env: {A: y}}]}, {command: b, items: *i}]"
+    first, second = check(JobFile, parse_document(text, "f")).tasks
+    assert [item.env for item in second.items] == [{"A": "x"}, {"A": "y"}]
+    assert list(map(id, first.items)) == list(map(id, second.items))
+
+
+def test_a_flaw_is_reported_once_however_many_aliases_it_has():
+    problem = problem_of(check, JobFile, parse_document("tasks:\n- &g {command: a, retrys: 1}\n" + "- *g\n" * 200, "f"))
+    assert (problem.line, problem.key) == (2, "tasks[0].retrys")
+
+
+def test_a_document_knows_how_much_its_aliases_add():
+    assert parse_document("a: &x [abc]\nb: *x\nc: *x", "f").expansion == 2 * (len("abc") + 2 * PUNCTUATION)
+    assert parse_document("a: ls *.csv && b", "f").expansion == parse_document('{"a": "*x"}', "f").expansion == 0
