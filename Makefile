@@ -1,9 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIP_INSTALL := pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/$(PIP_INSTALL) --constraint constraints.txt --editable
 EXAMPLES := config/examples
 
-.PHONY: install run test lint bench soak
+# More workers than cores, since most slow tests wait rather than compute.
+WORKERS ?= 8
+QUICK := -ra -n 3 -m "not slow"
+
+.PHONY: install run test quick lowest lint bench soak
 
 install: .venv/installed
 
@@ -11,7 +16,13 @@ run: .venv/installed
 	$(BIN)/heddle run --config $(EXAMPLES)/heddle.yaml $(EXAMPLES)/tour.yaml $(EXAMPLES)/tour-adhoc.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -ra
+	$(BIN)/pytest -ra -n $(WORKERS)
+
+quick: .venv/installed-dev
+	$(BIN)/pytest $(QUICK)
+
+lowest: .tools/lowest/installed
+	.tools/lowest/bin/pytest $(QUICK)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -35,3 +46,9 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev,postgresql]'
 	touch $@ .venv/installed
+
+.tools/lowest/installed: pyproject.toml constraints.txt .ci/lowest.py
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python .ci/lowest.py >$(@D)/constraints.txt
+	$(@D)/bin/$(PIP_INSTALL) --constraint $(@D)/constraints.txt --editable '.[test,postgresql]'
+	touch $@

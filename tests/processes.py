@@ -3,15 +3,29 @@
 import os
 import signal
 import socket
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 from tests.waiting import wait_until
 
+RESERVED_PORTS = 100  # more than any one test uses
+_reservations = deque()
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server binds it, and that the system gives to nobody else meanwhile.
+
+    A socket stays bound to it without listening. A server can still take the port if it sets SO_REUSEADDR, as all of
+    ours do. So tests in parallel can't collide, even while a daemon is down between a kill and a restart.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    _reservations.append(reservation)
+    if len(_reservations) > RESERVED_PORTS:
+        _reservations.popleft().close()
+    return reservation.getsockname()[1]
 
 
 def state_of(pid):

@@ -1,0 +1,49 @@
+"""A pytest plugin that marks the slow tests, and starts their files first when tests run in parallel.
+
+`make quick` leaves the slow tests out. A test that the tables below miss can take `@pytest.mark.slow` itself.
+"""
+
+from collections import defaultdict
+
+import pytest
+
+# These start Mesos, PostgreSQL, a browser or a `heddle` process.
+SLOW_FIXTURES = {"browser", "either_cluster", "mesos", "postgres", "prometheus", "shared_stage"}
+SLOW_PARAMETERS = {"store_url": "postgresql"}
+SLOW_PATHS = (
+    "tests/app/test_assembly.py",
+    "tests/benchmarks/",
+    "tests/cli/test_run.py",
+    "tests/config/test_deploy.py",
+    "tests/e2e/",
+    "tests/faults/test_short_run",
+    "tests/local/test_embedded.py",
+    "tests/sim/traces/test_public_traces.py",
+    "tests/test_install.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects by marker
+def pytest_collection_modifyitems(config, items):
+    for item in filter(_starts_programs, items):
+        item.add_marker("slow")
+    if hasattr(config, "workerinput"):
+        files = defaultdict(list)
+        for item in items:
+            files[item.path].append(item)
+        items[:] = [item for tests in sorted(files.values(), key=_expected_length, reverse=True) for item in tests]
+
+
+def _starts_programs(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return (
+        item.nodeid.startswith(SLOW_PATHS)
+        or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+        or any(parameters.get(name) == value for name, value in SLOW_PARAMETERS.items())
+    )
+
+
+def _expected_length(tests):
+    """A sort key for one file. A test that needs a timeout of its own is among the longest."""
+    timeouts = [marker.args[0] for test in tests for marker in test.iter_markers("timeout")]
+    return max(timeouts, default=0), sum(bool(test.get_closest_marker("slow")) for test in tests), len(tests)
