@@ -234,6 +234,9 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     Code.LOCALITY: _locality,
     Code.RESERVED: _reserved,
     Code.PREEMPTING: lambda r, soon: f"{_held(r, soon)} Other tasks are being preempted for it.",
+    Code.FETCHING: lambda r, soon: (
+        f"{r.group} has {_count(r.count, 'task')} fetching files, as on {r.node}. Each starts when it has them all."
+    ),
     Code.SUSPENDED: lambda r, soon: (
         f"{r.group} has {_count(r.count, 'task')} suspended for job {_list(r.names)}, as on {r.node}. "
         "Each resumes when CPU comes free on its node."

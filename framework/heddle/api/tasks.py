@@ -18,6 +18,7 @@ router = APIRouter(prefix="/jobs/{job_id}", tags=["tasks"])
 
 LIVE_STATES: dict[AttemptState, answers.TaskState] = {
     AttemptState.STAGING: "running",
+    AttemptState.FETCHING: "running",
     AttemptState.RUNNING: "running",
     AttemptState.SUSPENDED: "suspended",
     AttemptState.UNREACHABLE: "unreachable",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 COLOURS = {
     **dict.fromkeys(("succeeded", "finished", "active"), "green"),
-    **dict.fromkeys(("running", "staging"), "cyan"),
+    **dict.fromkeys(("running", "staging", "fetching"), "cyan"),
     **dict.fromkeys(("pending", "waiting", "suspended", "preempted", "draining", "set_aside"), "yellow"),
     **dict.fromkeys(("failed", "lost", "unreachable", "stopped"), "red"),
     **dict.fromkeys(("killed", "cancelled"), "magenta"),

@@ -23,6 +23,23 @@ def test_repeated_and_late_reports_change_nothing():
     assert core.scheduler.view_job("j").groups[0].succeeded == 1
 
 
+def test_a_task_is_fetching_until_it_runs_even_across_an_absence_of_its_agent():
+    core = ByHand()
+    attempt = core.start()
+    for report in (Report.FETCHING, Report.UNREACHABLE, Report.FETCHING):
+        core.tell(Status(attempt, report))
+        assert (core.attempts[attempt].state, core.why().code, core.attempts[attempt].started) == (report, report, None)
+    core.tell(Status(attempt, Report.RUNNING), Status(attempt, Report.FETCHING))
+    assert (core.attempts[attempt].state, core.scheduler.view_job("j").reasons) == (AttemptState.RUNNING, ())
+
+
+def test_a_failed_fetch_is_the_jobs_own_failure():
+    core = ByHand()
+    attempt = core.start()
+    core.tell(Status(attempt, Report.FETCH_FAILED))
+    assert (core.attempts[attempt].outcome, core.jobs["j"].state) == (Outcome.FAILED, JobState.FAILED)
+
+
 def test_a_short_task_may_finish_without_having_been_seen_to_run():
     core = ByHand()
     attempt = core.start()

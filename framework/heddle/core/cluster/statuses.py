@@ -21,7 +21,7 @@ from heddle.core.values.resources import most
 def hear(state: State, status: Status) -> None:
     attempt = state.attempts.get(status.attempt_id)
     if attempt is None:
-        if status.report in (Report.STARTING, Report.RUNNING):
+        if status.report in (Report.STARTING, Report.FETCHING, Report.RUNNING):
             # It was written off, and another attempt may have taken its place.
             state.decision.commands.append(Kill(status.attempt_id, status.node_id))
         return
@@ -79,7 +79,7 @@ def end(state: State, attempt: Attempt, report: Report, when: float) -> None:
         state.in_hand[node] = None
     if reachable:
         offers.expect(state, node, ask.size - attempt.unclaimed_cpus)
-    if report is Report.LAUNCH_FAILED and not attempt.stopping:
+    if report in (Report.LAUNCH_FAILED, Report.FETCH_FAILED) and not attempt.stopping:
         health.launch_failed(state, attempt)
     elif report is Report.FINISHED and (node.failing_since is not None or ask.failed_on):
         health.launch_worked(state, attempt)
@@ -98,6 +98,10 @@ def _write_off(state: State, attempt: Attempt) -> None:
     if state.supply.connected:
         attempt.message = "Its agent stayed unreachable."
         end(state, attempt, Report.LOST, state.now)
+
+
+def _fetch(state: State, attempt: Attempt) -> None:
+    attempt.state = AttemptState.FETCHING
 
 
 def _run(state: State, attempt: Attempt) -> None:
@@ -119,6 +123,12 @@ def _come_back(state: State, attempt: Attempt) -> None:
         attempt.state = AttemptState.RUNNING if attempt.suspended_at is None else AttemptState.SUSPENDED
     repeat_commands(state, attempt)
     state.unsettled = True
+
+
+def _come_back_fetching(state: State, attempt: Attempt) -> None:
+    _come_back(state, attempt)
+    if attempt.state is AttemptState.STAGING:
+        _fetch(state, attempt)
 
 
 def _come_back_running(state: State, attempt: Attempt) -> None:
@@ -146,10 +156,14 @@ def _notice_node(state: State, attempt: Attempt) -> None:
 
 # A report that ends an attempt does so from any state. Any other pair that is not listed changes nothing.
 CHANGES: dict[tuple[AttemptState, Report], Callable[[State, Attempt], None]] = {
+    (AttemptState.STAGING, Report.FETCHING): _fetch,
     (AttemptState.STAGING, Report.RUNNING): _run,
     (AttemptState.STAGING, Report.UNREACHABLE): lose_touch,
+    (AttemptState.FETCHING, Report.RUNNING): _run,
+    (AttemptState.FETCHING, Report.UNREACHABLE): lose_touch,
     (AttemptState.RUNNING, Report.UNREACHABLE): lose_touch,
     (AttemptState.SUSPENDED, Report.UNREACHABLE): lose_touch,
     (AttemptState.UNREACHABLE, Report.STARTING): _come_back,
+    (AttemptState.UNREACHABLE, Report.FETCHING): _come_back_fetching,
     (AttemptState.UNREACHABLE, Report.RUNNING): _come_back_running,
 }

@@ -133,6 +133,8 @@ class Inquiry:
 
 
 def _attempts(ask: Ask) -> Iterator[Reason]:
+    if fetching := [each for each in ask.attempts if each.state is AttemptState.FETCHING]:
+        yield Reason(Code.FETCHING, ask.spec.name, node=fetching[0].hostname, count=len(fetching))
     if suspended := [each for each in ask.attempts if each.state is AttemptState.SUSPENDED]:
         names = tuple(dict.fromkeys(each.made_way_for or "" for each in suspended))[:NAMED]
         yield Reason(Code.SUSPENDED, ask.spec.name, node=suspended[0].hostname, names=names, count=len(suspended))

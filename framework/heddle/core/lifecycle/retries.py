@@ -14,6 +14,7 @@ OUTCOMES = {
     Report.TIMED_OUT: Outcome.FAILED,
     Report.OUT_OF_MEMORY: Outcome.FAILED,
     Report.INVALID: Outcome.FAILED,
+    Report.FETCH_FAILED: Outcome.FAILED,
     Report.LAUNCH_FAILED: Outcome.LOST,
     Report.KILLED: Outcome.LOST,  # by somebody else
     Report.DROPPED: Outcome.LOST,
@@ -21,7 +22,14 @@ OUTCOMES = {
     Report.UNHEARD_OF: Outcome.LOST,
     Report.LOST: Outcome.LOST,
 }
-NEVER_STARTED = {Report.INVALID, Report.LAUNCH_FAILED, Report.DROPPED, Report.MISSED_EXECUTOR, Report.UNHEARD_OF}
+NEVER_STARTED = {
+    Report.INVALID,
+    Report.LAUNCH_FAILED,
+    Report.DROPPED,
+    Report.MISSED_EXECUTOR,
+    Report.UNHEARD_OF,
+    Report.FETCH_FAILED,
+}
 # A gang's peers often fail because a member vanished, so the cluster's part comes first.
 BLAME = (Outcome.PREEMPTED, Outcome.LOST, Outcome.FAILED, Outcome.KILLED)
 

@@ -36,9 +36,17 @@ class Port:
 @dataclass(frozen=True, slots=True)
 class Step:
     name: str
-    command: str | tuple[str, ...]  # a string goes to `sh -c`; a tuple is executed as it is
+    command: str | tuple[str, ...]  # a string is a shell's line or a script; a tuple is executed as it is
     env: Mapping[str, str] = field(default_factory=dict)
     sidecar: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class NamedSource:
+    """A file to fetch, with the name that it gets in place of its own."""
+
+    url: str
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +66,7 @@ class GroupSpec:
     count: int = 1  # equals len(items) where there are items
     items: tuple[Item, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
-    fetch: tuple[str, ...] = ()
+    fetch: tuple[str | NamedSource, ...] = ()
     ports: tuple[Port, ...] = ()  # sorted by name
     open_files: int | None = None
     prefer: Preference | None = None

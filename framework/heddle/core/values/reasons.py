@@ -25,6 +25,7 @@ class Code(StrEnum):
     LOCALITY = "locality"
     RESERVED = "reserved"
     PREEMPTING = "preempting"
+    FETCHING = "fetching"
     SUSPENDED = "suspended"
     GANG_COLLECTING = "gang_collecting"
     GANG_RESTARTING = "gang_restarting"

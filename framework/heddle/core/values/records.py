@@ -18,6 +18,7 @@ class JobState(StrEnum):
 
 class AttemptState(StrEnum):
     STAGING = "staging"  # launched, and not heard of since
+    FETCHING = "fetching"  # its executor is getting its files
     RUNNING = "running"
     SUSPENDED = "suspended"
     UNREACHABLE = "unreachable"
@@ -44,6 +45,7 @@ class Report(StrEnum):
     """What the cluster says of an attempt."""
 
     STARTING = "starting"
+    FETCHING = "fetching"
     RUNNING = "running"
     UNREACHABLE = "unreachable"  # it may or may not be running
     FINISHED = "finished"
@@ -52,6 +54,7 @@ class Report(StrEnum):
     OUT_OF_MEMORY = "out_of_memory"
     INVALID = "invalid"  # Mesos refuses the task as it is, so a retry is pointless
     LAUNCH_FAILED = "launch_failed"  # the command never started, by the job's fault or the agent's
+    FETCH_FAILED = "fetch_failed"  # the command never started, because a file that the job names can't be had
     KILLED = "killed"
     DROPPED = "dropped"  # it never started
     MISSED_EXECUTOR = "missed_executor"  # dropped, because its shared executor was just leaving

@@ -6,7 +6,7 @@ import { number, words } from "./phrases.js";
 
 const TONES = {
   good: ["succeeded", "finished", "active"],
-  busy: ["running", "staging"],
+  busy: ["running", "staging", "fetching"],
   slow: ["pending", "waiting", "suspended", "preempted", "draining", "set_aside", "reserved", "stopped"],
   bad: ["failed", "lost", "unreachable", "starved"],
 };
