@@ -7,7 +7,7 @@ import sys
 from binascii import b2a_base64
 from time import monotonic
 
-from heddle_executor.contract import RUNNING
+from heddle_executor.contract import FETCHING, RUNNING
 from heddle_executor.wire import Connection, Records
 
 TYPE_CHECKING = False
@@ -103,8 +103,8 @@ class Agent:
         return events
 
     def _resent_endings(self) -> list[str]:
-        statuses = self.unacknowledged.items()
-        return [task for task, status in statuses if status["uuid"] in self._resent and status["state"] != RUNNING]
+        resent = (status for status in self.unacknowledged.values() if status["uuid"] in self._resent)
+        return [status["task_id"]["value"] for status in resent if status["state"] not in (FETCHING, RUNNING)]
 
     def _subscribe(self) -> None:
         self._resent = {status["uuid"] for status in self.unacknowledged.values()}

@@ -11,8 +11,13 @@ if TYPE_CHECKING:
     class Step(TypedDict):
         name: str
         argv: list[str]
+        script: str | None  # written to a file, whose path is added to `argv`
         env: dict[str, str]
         sidecar: bool
+
+    class File(TypedDict):
+        url: str  # or a path on the agent
+        name: str
 
     class Plan(TypedDict):
         """A task's `data`."""
@@ -26,7 +31,7 @@ if TYPE_CHECKING:
         may_be_root: bool
         once: bool  # it must never start twice, so it starts only when the agent knows that it does
         shared: bool  # it gets a folder of its own, with a copy of each of `files`
-        files: list[str]
+        files: list[File]  # fetched into the sandbox, and the same for all the tasks of an executor
         linger: float  # how long its executor then waits for another task
         gang: str | None  # the members' table: base64 of zlib of JSON, {column: [a value for each rank]}
 
@@ -37,8 +42,10 @@ if TYPE_CHECKING:
         reason: str | None
         exit_code: int | None  # negative: a signal
         message: str
+        fetch_failed: bool  # Mesos has no reason that says so
 
 
+FETCHING = "TASK_STARTING"
 RUNNING = "TASK_RUNNING"
 SUSPEND = "suspend"
 RESUME = "resume"
@@ -56,8 +63,14 @@ def log_file(step: str, stream: str) -> str:
 
 
 def ending(state: str, message: str = "", exit_code: int | None = None, reason: str | None = None) -> Ending:
-    return {"state": state, "reason": reason, "exit_code": exit_code, "message": message}
+    return {"state": state, "reason": reason, "exit_code": exit_code, "message": message, "fetch_failed": False}
 
 
 def unstarted(cause: str) -> Ending:
     return ending("TASK_FAILED", cause, reason="REASON_CONTAINER_LAUNCH_FAILED")
+
+
+def unfetched(cause: str) -> Ending:
+    result = unstarted(cause)
+    result["fetch_failed"] = True
+    return result

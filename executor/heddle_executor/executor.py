@@ -8,13 +8,14 @@ import os
 import select
 import signal
 import socket
-import sys
 from binascii import a2b_base64, b2a_base64
+from functools import partial
 from time import monotonic
 
 from heddle_executor import keeper, processes, workspace
 from heddle_executor.agent import NEVER, TOKEN, Agent, log, parse_duration
-from heddle_executor.contract import RESUME, RUNNING, SUSPEND, ending, unstarted
+from heddle_executor.contract import FETCHING, RESUME, RUNNING, SUSPEND, ending, unstarted
+from heddle_executor.fetcher import Fetcher
 from heddle_executor.memory import OomKills
 
 TYPE_CHECKING = False
@@ -38,6 +39,7 @@ class Task:
         self.pid = 0  # of its keeper, once it has one
         self.channel: socket.socket | None = None
         self.announce_at = NEVER
+        self.fetching = False
 
     def tell(self, verb: str, grace: float = 0.0) -> None:
         try:
@@ -58,6 +60,8 @@ class Executor:
         self._oom_kills = OomKills()
         self._tasks: dict[str, Task] = {}
         self._idle_keepers: dict[int, socket.socket] = {}  # their channels, by pid
+        self._fetcher: Fetcher | None = None  # while any task is fetching
+        self._has_files = False
         self._idle_until = monotonic() + FIRST_TASK
         self._leave_by = NEVER  # set by a shutdown: after this, updates are not waited for
         self._stray_rounds = 0  # of SIGKILL, for the processes that come to us when their keeper is killed
@@ -105,8 +109,9 @@ class Executor:
             body = event.get(kind.lower(), {})
             if kind == "LAUNCH":
                 self._launch(body["task"])
-            elif kind == "ACKNOWLEDGED" and (task := self._tasks.get(body["task_id"]["value"])) and not task.pid:
-                self._start(task)
+            elif kind == "ACKNOWLEDGED" and (task := self._tasks.get(body["task_id"]["value"])):
+                if not (task.pid or task.fetching or task.id in self._agent.unacknowledged):
+                    self._start(task)
             elif kind == "KILL" and (task := self._tasks.get(body["task_id"]["value"])):
                 period = body.get("kill_policy", {}).get("grace_period")
                 self._kill(task, int(period["nanoseconds"]) / 1e9 if period else task.plan["grace"])
@@ -124,7 +129,32 @@ class Executor:
         self._tasks[task.id] = task
         if self._leave_by != NEVER:
             self._end(task, ending("TASK_DROPPED", "its executor was leaving", None, "REASON_EXECUTOR_TERMINATED"))
-        elif task.plan["once"]:
+            return
+        try:
+            workspace.check_account(task.plan)
+            task.fetching = bool(task.plan["files"]) and not self._has_files
+            if task.fetching and not self._fetcher:
+                self._fetcher = Fetcher(task.plan, self._inherited)
+        except OSError as error:
+            self._end(task, unstarted(f"the task could not be set up: {error}"))
+            return
+        if task.fetching:
+            task.announce_at = monotonic() + ANNOUNCE_AFTER
+        else:
+            self._begin(task)
+
+    def _after_fetch(self, failure: Ending | None) -> None:
+        self._fetcher, self._has_files = None, not failure
+        for task in [task for task in self._tasks.values() if task.fetching]:
+            task.fetching = False
+            if failure:
+                self._end(task, failure.copy())
+            else:
+                self._begin(task)
+
+    def _begin(self, task: Task) -> None:
+        """Start a task that has its files. One that must never start twice first waits for an acknowledgement."""
+        if task.plan["once"]:
             self._announce(task)
         else:
             task.announce_at = monotonic() + ANNOUNCE_AFTER
@@ -144,27 +174,10 @@ class Executor:
         try:
             task.channel, theirs = socket.socketpair()
             with theirs:
-                task.pid = os.fork()
-                if not task.pid:
-                    self._become_keeper(task, theirs.fileno())
+                keep = partial(keeper.keep, task.id, task.plan, self._inherited)
+                task.pid = processes.fork(keep, theirs.fileno())
         except OSError as error:
             self._end(task, unstarted(f"it could not start: {error}"))
-
-    def _become_keeper(self, task: Task, channel: int) -> None:
-        code = 1
-        try:
-            # A keeper that held another's channel open would hide the executor's death from it.
-            signal.set_wakeup_fd(-1)
-            os.dup2(channel, 3, inheritable=False)
-            os.closerange(4, max(map(int, os.listdir("/dev/fd"))) + 1)
-            keeper.keep(task.id, task.plan, self._inherited, 3)
-            code = 0
-        except ConnectionError:
-            pass  # the executor has died
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
-        finally:
-            os._exit(code)
 
     def _hear(self, task: Task) -> None:
         """Take the ending from its keeper. One that died without a word is left to `_collect`."""
@@ -192,10 +205,14 @@ class Executor:
                 self._end(task, ending("TASK_FAILED", f"its keeper {processes.describe_exit(code)}", code))
         for pid in ended.keys() & self._idle_keepers.keys():
             self._idle_keepers.pop(pid).close()
+        if self._fetcher and self._fetcher.pid in ended:
+            self._after_fetch(self._fetcher.failure(ended[self._fetcher.pid]))
 
     def _kill_strays(self, rounds_left: int) -> None:
-        keepers = {*self._idle_keepers, *(task.pid for task in self._tasks.values())}
-        self._stray_rounds = rounds_left if processes.signal_all(signal.SIGKILL, spare=keepers) else 0
+        ours = {*self._idle_keepers, *(task.pid for task in self._tasks.values())}
+        if self._fetcher:
+            ours.add(self._fetcher.pid)
+        self._stray_rounds = rounds_left if processes.signal_all(signal.SIGKILL, spare=ours) else 0
 
     def _kill(self, task: Task, grace: float) -> None:
         if task.pid:
@@ -212,12 +229,15 @@ class Executor:
 
     def _announce(self, task: Task) -> None:
         task.announce_at = NEVER
-        self._report(task, ending(RUNNING))
+        self._report(task, ending(FETCHING if task.fetching else RUNNING))
 
     def _end(self, task: Task, result: Ending) -> None:
         del self._tasks[task.id]
         if task.channel:
             task.channel.close()
+        if self._fetcher and not any(other.fetching for other in self._tasks.values()):
+            self._fetcher.stop()
+            self._fetcher = None
         killed = result["state"] == "TASK_FAILED" and result["exit_code"] in SIGKILLED and not result["reason"]
         if killed and self._oom_kills.count() > task.oom_kills:
             result["reason"] = "REASON_CONTAINER_LIMITATION_MEMORY"
@@ -226,7 +246,11 @@ class Executor:
         self._report(task, result)
 
     def _report(self, task: Task, result: Ending) -> None:
-        data = {"exit_code": result["exit_code"], "sandbox": self._sandbox if task.plan["shared"] else ""}
+        data = {
+            "exit_code": result["exit_code"],
+            "sandbox": self._sandbox if task.plan["shared"] else "",
+            "fetch_failed": result["fetch_failed"],
+        }
         status = {
             "task_id": {"value": task.id},
             "state": result["state"],

@@ -194,6 +194,5 @@ def spawn(step: Step, shared_env: dict[str, str]) -> int:
         (os.POSIX_SPAWN_OPEN, 1, log_file(step["name"], "stdout"), APPEND, 0o644),
         (os.POSIX_SPAWN_OPEN, 2, log_file(step["name"], "stderr"), APPEND, 0o644),
     ]
-    return os.posix_spawnp(
-        step["argv"][0], step["argv"], env, file_actions=streams, setpgroup=0, setsigdef=IGNORED_SO_FAR
-    )
+    argv = workspace.command_line(step)
+    return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=IGNORED_SO_FAR)

@@ -13,7 +13,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Callable, Collection, Iterator
 
 PR_SET_DUMPABLE = 4
 PR_SET_CHILD_SUBREAPER = 36
@@ -39,6 +39,26 @@ def catch_signals(*numbers: int) -> int:
     for number in numbers:
         signal.signal(number, lambda *_: None)
     return readable
+
+
+def fork(work: Callable[[int], None], channel: int) -> int:
+    """Run `work` in a child, and return the child's pid. `work` is given the child's copy of `channel`."""
+    if pid := os.fork():
+        return pid
+    code = 1
+    try:
+        # A child that held another's channel open would hide the executor's death from it.
+        signal.set_wakeup_fd(-1)
+        os.dup2(channel, 3, inheritable=False)
+        os.closerange(4, max(map(int, os.listdir("/dev/fd"))) + 1)
+        work(3)
+        code = 0
+    except ConnectionError:
+        pass  # the executor has died
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(code)
 
 
 def reap() -> tuple[dict[int, int], bool]:

@@ -10,7 +10,7 @@ from heddle_executor.contract import task_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from heddle_executor.contract import Plan
+    from heddle_executor.contract import Plan, Step
 
 GANG_FILE = ".gang.json"
 # Linux starts no program that has a variable over 128 KiB, nor one whose variables pass a quarter of its stack.
@@ -18,16 +18,19 @@ LONGEST_VARIABLE = 120 * 1024
 LONGEST_GANG = 4 * LONGEST_VARIABLE
 
 
-def enter(task_id: str, plan: Plan) -> dict[str, str]:
-    """Make this process ready to start the task's steps. Return the environment that they share."""
+def check_account(plan: Plan) -> None:
     # An agent can be set to ignore the account that a task names, and root can have other names.
     if os.geteuid() == 0 and not plan["may_be_root"]:
         raise PermissionError("it would run as root, which takes `run_as: root` in the scheduler's config")
+
+
+def enter(task_id: str, plan: Plan) -> dict[str, str]:
+    """Make this process ready to start the task's steps. Return the environment that they share."""
     if plan["shared"]:
         folder = task_folder(task_id)
         os.makedirs(folder)
-        for name in plan["files"]:
-            _copy(name, f"{folder}/{name}")
+        for file in plan["files"]:
+            _copy(file["name"], f"{folder}/{file['name']}")
         os.chdir(folder)
     gang = _gang_variables(plan["gang"]) if plan["gang"] else {}
     if plan["open_files"]:
@@ -35,9 +38,19 @@ def enter(task_id: str, plan: Plan) -> dict[str, str]:
     return {"PWD": os.getcwd(), **plan["env"], **gang}
 
 
+def command_line(step: Step) -> list[str]:
+    """Return the step's program and arguments, after writing its script if it has one."""
+    if step["script"] is None:
+        return step["argv"]
+    path = os.path.abspath(f".heddle-script-{step['name']}")
+    with open(path, "wb") as file:
+        file.write(step["script"].encode())
+    return [*step["argv"], path]
+
+
 def tidy(sandbox: str, task_id: str, plan: Plan) -> None:
     """Delete the copies that the task has left unchanged. Mesos frees nothing in a sandbox that is still in use."""
-    for name in plan["files"]:
+    for name in (file["name"] for file in plan["files"] if plan["shared"]):
         copy = f"{sandbox}/{task_folder(task_id)}/{name}"
         try:
             ours, original = os.lstat(copy), os.stat(f"{sandbox}/{name}")

@@ -10,18 +10,24 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import SimpleQueue
 
-from heddle.mesos.bundle import bundle, command
+from heddle.mesos.bundle import MAIN, bundle, command
+from heddle.spec.fetch import file_name
 from heddle_executor.contract import log_file, task_folder
 from tests.processes import kill_all_within
 from tests.waiting import wait_until
 
 SLEEPER = "echo $$; exec sleep 600"
 STUBBORN = "trap '' TERM; echo $$; exec sleep 600"
+UNDER_WAY = ("TASK_STARTING", "TASK_RUNNING")
+
+
+def files(*urls):
+    return [{"url": str(url), "name": file_name(str(url))} for url in urls]
 
 
 def step(command, name="main", sidecar=False, **env):
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
-    return {"name": name, "argv": argv, "env": env, "sidecar": sidecar}
+    return {"name": name, "argv": argv, "script": None, "env": env, "sidecar": sidecar}
 
 
 def plan(*processes, **changes):
@@ -103,7 +109,7 @@ class MockAgent:
         (self.sandbox / "bundle.pyz").write_bytes(bundle().content)
         argv = command(python, "bundle.pyz")
         if setup:
-            argv[-2] = argv[-2].replace("; import heddle", f"; {setup}; import heddle")
+            argv = [word.replace(MAIN, f"{setup}\n{MAIN}") for word in argv]
         env = {
             "PATH": os.defpath,
             "MESOS_AGENT_ENDPOINT": f"127.0.0.1:{self._server.server_port}",
@@ -159,11 +165,14 @@ class MockAgent:
         """Each with what its `data` holds."""
         return [each | json.loads(b64decode(each["data"])) for each in self.updates if each["task_id"]["value"] == task]
 
+    def fetching(self, task="t1"):
+        return wait_until(lambda: [each for each in self.statuses(task) if each["state"] == "TASK_STARTING"])[0]
+
     def running(self, task="t1"):
         return wait_until(lambda: [each for each in self.statuses(task) if each["state"] == "TASK_RUNNING"])[0]
 
     def ending(self, task="t1"):
-        return wait_until(lambda: [each for each in self.statuses(task) if each["state"] != "TASK_RUNNING"])[0]
+        return wait_until(lambda: [each for each in self.statuses(task) if each["state"] not in UNDER_WAY])[0]
 
     def folder(self, task="t1"):
         return self.sandbox / task_folder(task) if self._plans[task]["shared"] else self.sandbox

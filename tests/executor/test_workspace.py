@@ -6,6 +6,8 @@ from base64 import b64encode
 
 import pytest
 
+from tests.executor.mock_agent import files
+
 
 def packed(table):
     return b64encode(zlib.compress(json.dumps(table).encode())).decode()
@@ -17,21 +19,22 @@ def test_a_task_knows_its_account_and_folder(agent):
     assert agent.log().splitlines() == [account.pw_name, account.pw_dir, str(agent.folder())]
 
 
-def test_each_shared_task_has_its_own_copy_of_the_files(agent):
-    (agent.sandbox / "my tool").write_text("#!/bin/sh\necho original\n")
+def test_each_shared_task_has_its_own_copy_of_the_files(agent, tmp_path_factory):
+    tool = tmp_path_factory.mktemp("tools") / "my tool"
+    tool.write_text("#!/bin/sh\necho original\n")
     for task in ("t1", "t2"):
-        agent.run("'./my tool'; echo spoilt > 'my tool'", task=task, shared=True, linger=600, files=["my tool"])
+        agent.run("'./my tool'; echo spoilt > 'my tool'", task=task, shared=True, linger=600, files=files(tool))
         assert agent.log(task=task) == "original\n"
 
 
-def test_copies_do_not_pile_up_but_what_a_task_has_written_stays(agent):
-    files = ["unchanged", "changed", "deleted"]
-    for name in files:
-        (agent.sandbox / name).write_text("1\n")
+def test_copies_do_not_pile_up_but_what_a_task_has_written_stays(agent, tmp_path_factory):
+    sources = [tmp_path_factory.mktemp("data") / name for name in ("unchanged", "changed", "deleted")]
+    for source in sources:
+        source.write_text("1\n")
     command = "echo 2 > changed; rm deleted; cp -p unchanged made"
-    assert agent.run(command, shared=True, linger=600, files=files)["exit_code"] == 0
+    assert agent.run(command, shared=True, linger=600, files=files(*sources))["exit_code"] == 0
     assert sorted(os.listdir(agent.folder())) == [".logs", "changed", "made"]
-    assert all((agent.sandbox / name).exists() for name in files)
+    assert all((agent.sandbox / source.name).exists() for source in sources)
 
 
 def test_the_limit_on_open_files_is_the_tasks_alone(agent):
@@ -48,8 +51,8 @@ def test_a_limit_that_the_agent_cannot_give_fails_the_launch(agent):
 
 def test_nothing_runs_as_root_unless_the_plan_allows_it(agent):
     agent.start(setup="import os; os.geteuid = lambda: 0")
-    assert "`run_as: root`" in agent.run("true", may_be_root=False)["message"]
-    assert agent.log() is None
+    assert "`run_as: root`" in agent.run("true", may_be_root=False, files=files("/bin/sh"))["message"]
+    assert (agent.log(), (agent.sandbox / "sh").exists()) == (None, False)
 
 
 @pytest.mark.parametrize(("hosts", "variable"), [(["n1", "n2"], "n1,n2"), (["n" * 60] * 4096, "")], ids=["2", "4096"])

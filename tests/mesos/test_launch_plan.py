@@ -70,8 +70,12 @@ def test_a_gang_is_ranked_in_the_order_of_its_file():
         ("/opt/a%20b?c", "a%20b?c"),
         ("https://example.org/a%20b.sh?token=1/2#x", "a b.sh"),
         ("https://example.org/..%2F..%2Fa", "a"),
+        ({"url": "https://example.org/download?id=1", "as": "1.10"}, "1.10"),
+        ({"url": "https://example.org/a"}, "a"),
     ],
 )
-def test_a_fetched_file_keeps_its_name(uri, name):
+def test_a_fetched_file_keeps_its_name_unless_it_is_given_one(uri, name):
     one = job(json.dumps({"executor": "shared", "tasks": [{"command": "x", "fetch": [uri]}]}))
-    assert plan(placed(one), None, False)["files"] == [name]
+    assert plan(placed(one), None, False)["files"] == [
+        {"url": uri if isinstance(uri, str) else uri["url"], "name": name}
+    ]

@@ -54,8 +54,8 @@ def test_a_task_fetches_runs_and_reports(settings, driver, tmp_path):
     driver.until(lambda: sum(offer.resources.get("cpus", 0) for offer in driver.offers.values()) == 4000)
 
 
-def test_a_failed_fetch_fails_the_launch(driver, tmp_path):
-    driver.status(driver.launch("true", fetch=(str(tmp_path / "missing"),)), Report.LAUNCH_FAILED)
+def test_a_failed_fetch_is_told_from_a_failed_launch(driver, tmp_path):
+    driver.status(driver.launch("true", fetch=(str(tmp_path / "missing"),)), Report.FETCH_FAILED)
 
 
 def test_suspend_resume_and_kill_reach_the_task(settings, driver):

@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from heddle.core.values.commands import Launch, Resume, Suspend
 from heddle.core.values.events import Status
-from heddle.core.values.job_spec import GroupSpec
+from heddle.core.values.job_spec import GroupSpec, NamedSource
 from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
 from heddle.core.values.resources import UNIT
 from heddle.mesos import bundle
@@ -20,13 +21,14 @@ from heddle.mesos.sandbox_paths import executor_of, latest_run, shared_executor_
 from heddle.mesos.shared_executors import SharedExecutors
 from heddle.mesos.statuses import executor_ended, read_status, refuses_limits
 from heddle.settings import SUBMITTER, MesosSettings
-from heddle.spec.fetch import file_name
 from heddle_executor.contract import RESUME, SUSPEND
 
 EXECUTOR_SHARE = {"cpus": 10, "mem": 32 * UNIT}
 BUNDLE_FILE = ".heddle-executor.pyz"
 LINGER = 2.0  # a little more than the master's allocation interval
 TIME_TO_REPORT = 3.0  # on top of a task's grace, when its agent shuts it down
+
+Sharing: TypeAlias = tuple[str, tuple[str | NamedSource, ...]]  # tasks share an executor by their job and their files
 
 
 @dataclass(slots=True)
@@ -76,8 +78,8 @@ class Launcher:
         shared = executor_id != status.attempt_id
         if shared and (status.sandbox or status.report is Report.RUNNING):
             self._shared.seen_running(executor)
-        if attempt and attempt.state is AttemptState.STAGING and executor_ended(update):
-            crossed = self._shared.ended_before(executor, attempt)
+        if attempt and attempt.state in (AttemptState.STAGING, AttemptState.FETCHING) and executor_ended(update):
+            crossed = attempt.state is AttemptState.STAGING and self._shared.ended_before(executor, attempt)
             status.report = Report.MISSED_EXECUTOR if crossed else Report.LAUNCH_FAILED
         if shared and status.report is Report.LAUNCH_FAILED:
             status.sandbox = status.sandbox or latest_run(executor_id)
@@ -87,7 +89,7 @@ class Launcher:
         self, launch: Launch, jobs: Mapping[str, JobRecord], offers: Sequence[Json], refused: list[Status]
     ) -> list[Placed]:
         pools = Pools(entry for offer in offers for entry in offer.get("resources", ()))
-        shared: dict[tuple[str, tuple[str, ...]], Json] = {}
+        shared: dict[Sharing, Json] = {}
         placed = []
         for attempt in launch.attempts:
             job = jobs[attempt.job_id]
@@ -107,9 +109,7 @@ class Launcher:
             _let_linger(placed, running, pools)
         return placed
 
-    def _place(
-        self, attempt: AttemptRecord, job: JobRecord, pools: Pools, shared: dict[tuple[str, tuple[str, ...]], Json]
-    ) -> Placed:
+    def _place(self, attempt: AttemptRecord, job: JobRecord, pools: Pools, shared: dict[Sharing, Json]) -> Placed:
         group = job.spec.groups[attempt.group]
         claim = dict(group.resources)
         claim["cpus"] -= attempt.unclaimed_cpus
@@ -123,8 +123,9 @@ class Launcher:
         elif not (executor := shared.get((job.id, group.fetch), {})):
             # Its share is set aside even if it seems to be running, since it may have left by now.
             executor = shared[job.id, group.fetch] = self._executor(job, group, pools.take(share)[0])
-            # Mesos refuses a known id with another description, so the description makes the id.
-            digest = hashlib.sha256(json.dumps(executor, sort_keys=True).encode()).hexdigest()
+            # Mesos refuses a known id with another description, so the description makes the id. It holds the
+            # bundle's SHA-256, so no task goes to a running executor of another release.
+            digest = hashlib.sha256(json.dumps([executor, repr(group.fetch)], sort_keys=True).encode()).hexdigest()
             executor["executor_id"] = {"value": shared_executor_id(job.id, digest[:12])}
         resources, ports = pools.take(claim)
         task = {
@@ -146,11 +147,7 @@ class Launcher:
         return attempt.unclaimed_cpus > group.resources["cpus"] // 2 if taken is None else taken
 
     def _executor(self, job: JobRecord, group: GroupSpec, resources: list[Json]) -> Json:
-        # The fetcher drops a file's mode, so every file is made executable.
-        files = [
-            {"value": uri, "output_file": file_name(uri), "extract": False, "executable": True} for uri in group.fetch
-        ]
-        command = {**self._command, "uris": [self._bundle, *files]}
+        command = {**self._command, "uris": [self._bundle]}
         if account := self._account(job):
             command["user"] = account
         grace = max(other.kill_grace for other in job.spec.groups) if job.spec.shared_executor else group.kill_grace

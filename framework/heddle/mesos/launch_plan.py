@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from heddle.core.values.job_spec import GroupSpec, JobSpec, Step
 from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.mesos.resources import Json
-from heddle.spec.fetch import file_name
+from heddle.spec.fetch import file_name, url_of
 
 if TYPE_CHECKING:
     from heddle_executor import contract
@@ -34,7 +34,7 @@ def encode(data: bytes) -> str:
 
 
 def plan(placed: Placed, gang: str | None, may_be_root: bool) -> "contract.Plan":
-    group, shared = placed.group, placed.job.spec.shared_executor
+    group = placed.group
     return {
         "env": _environment(placed),
         "init": [_step(step) for step in group.init],
@@ -44,8 +44,8 @@ def plan(placed: Placed, gang: str | None, may_be_root: bool) -> "contract.Plan"
         "open_files": group.open_files,
         "may_be_root": may_be_root,
         "once": not group.restartable,
-        "shared": shared,
-        "files": [file_name(uri) for uri in group.fetch] if shared else [],
+        "shared": placed.job.spec.shared_executor,
+        "files": [{"url": url_of(source), "name": file_name(source)} for source in group.fetch],
         "linger": placed.linger,
         "gang": gang,
     }
@@ -89,9 +89,22 @@ def _environment(placed: Placed) -> dict[str, str]:
 
 
 def _step(step: Step) -> "contract.Step":
-    # After `--`, a command that starts with a dash is still a command.
-    argv = ["/bin/sh", "-c", "--", step.command] if isinstance(step.command, str) else list(step.command)
-    return {"name": step.name, "argv": argv, "env": dict(step.env), "sidecar": step.sidecar}
+    argv, script = _invocation(step.command)
+    return {"name": step.name, "argv": argv, "script": script, "env": dict(step.env), "sidecar": step.sidecar}
+
+
+def _invocation(command: str | tuple[str, ...]) -> tuple[list[str], str | None]:
+    """A command's program and arguments, and the script that the program must be given as a file."""
+    if not isinstance(command, str):
+        return list(command), None
+    first_line, _, more = command.strip().partition("\n")
+    if not more:
+        # After `--`, a command that starts with a dash is still a command.
+        return ["/bin/sh", "-c", "--", command], None
+    # Read as Linux reads it: a program and at most one argument. The kernel would refuse on a `noexec` mount.
+    if first_line.startswith("#!") and (interpreter := first_line[2:].strip().split(maxsplit=1)):
+        return interpreter, command.lstrip()
+    return ["/bin/sh", "-ec", "--", command], None
 
 
 def _rank(spec: JobSpec, attempt: AttemptRecord) -> int:

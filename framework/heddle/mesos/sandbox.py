@@ -13,6 +13,7 @@ from heddle.settings import MesosSettings
 from heddle_executor.contract import log_file, task_folder
 
 NEVER_ON_AGENT = frozenset({Report.INVALID, Report.DROPPED, Report.MISSED_EXECUTOR, Report.UNHEARD_OF})
+UNSTARTED = frozenset({Report.LAUNCH_FAILED, Report.FETCH_FAILED})
 
 
 class SandboxError(Exception):
@@ -59,14 +60,14 @@ class Sandboxes:
         main = main_step(spec.groups[attempt.group])
         folder = f"{sandbox}/{task_folder(attempt.id)}" if spec.shared_executor else sandbox
         path = f"{folder}/{log_file(step or main, stream)}"
-        if attempt.report is Report.LAUNCH_FAILED and (step or main, stream) == (main, "stderr"):
-            path = f"{sandbox}/stderr"  # where the fetcher and Python say what went wrong
+        if attempt.report in UNSTARTED and (step or main, stream) == (main, "stderr"):
+            path = f"{sandbox}/stderr"  # where the executor, the fetcher and Python say what went wrong
         if offset < 0:
             end = self._read(attempt, path, 0, 0)
             offset = max(0, offset + end.size) if end else 0
         if chunk := self._read(attempt, path, offset, length):
             return chunk
-        ran = attempt.ended is not None and attempt.report is not Report.LAUNCH_FAILED
+        ran = attempt.ended is not None and attempt.report not in UNSTARTED
         if ran and not self._read(attempt, f"{sandbox}/stderr", 0, 0):
             raise SandboxError(f"{attempt.hostname} has no sandbox for this task. Mesos removes old ones.")
         return nothing

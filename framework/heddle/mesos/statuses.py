@@ -10,7 +10,7 @@ from heddle.mesos.resources import Json
 
 BY_STATE = {
     "TASK_STAGING": Report.STARTING,
-    "TASK_STARTING": Report.STARTING,
+    "TASK_STARTING": Report.FETCHING,
     "TASK_RUNNING": Report.RUNNING,
     "TASK_KILLING": Report.RUNNING,
     "TASK_FINISHED": Report.FINISHED,
@@ -65,6 +65,8 @@ def read_status(status: Json) -> Status | None:
     if _dropped(status, NO_SANDBOX):
         report = Report.LAUNCH_FAILED
     details = _details(status["data"]) if "data" in status else {}
+    if report is Report.LAUNCH_FAILED and details.get("fetch_failed"):
+        report = Report.FETCH_FAILED
     exit_code, sandbox = details.get("exit_code"), details.get("sandbox")
     return Status(
         status["task_id"]["value"],

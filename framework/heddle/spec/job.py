@@ -9,7 +9,7 @@ from heddle.core.values.attributes import canonical
 from heddle.core.values.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing
 from heddle.spec import job_file
 from heddle.spec.document import Document, parse_document
-from heddle.spec.fetch import fetch_flaws
+from heddle.spec.fetch import fetch_flaws, url_of
 from heddle.spec.fields import MAX_NAME
 from heddle.spec.job_file import CAPACITY_TAG, MAX_RUNNING_TAG, MAX_TAG, MAX_TAGS, MAX_TASKS, JobFile
 from heddle.spec.model import check
@@ -112,7 +112,7 @@ def _launch_bytes(group: GroupSpec) -> int:
     steps = (*group.init, *group.processes)
     commands = ([step.command] if isinstance(step.command, str) else step.command for step in steps)
     envs = (chain(*env.items()) for env in (group.env, *(step.env for step in steps)))
-    shared = sum(map(of, (group.fetch, *commands, *envs)))
+    shared = sum(map(of, (map(url_of, group.fetch), *commands, *envs)))
     return shared + max((of(chain(*item.env.items())) for item in group.items if item.env), default=0)
 
 

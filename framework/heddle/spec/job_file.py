@@ -7,8 +7,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
+from heddle.core.values.job_spec import NamedSource
 from heddle.core.values.resources import UNIT
 from heddle.spec import fields, units
+from heddle.spec.fetch import SOURCE_SCHEMA, read_source
 from heddle.spec.fields import TEXT, Flag, Integer, Name, Names, Period, Positive, Seconds, Text, read_by
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad, quoted
@@ -45,6 +47,8 @@ def _command(value: object) -> str | tuple[str, ...]:
     words = fields.list_of(fields.text)(value) if isinstance(value, list) else [fields.text(value)]
     if not words or not words[0].strip():
         raise Bad("the command is empty")
+    if isinstance(value, str) and value.lstrip().startswith("#!") and "\n" not in value.strip():
+        raise Bad("a `#!` line with no script after it", "Write `command: |`, which keeps the line breaks.")
     return tuple(words) if isinstance(value, list) else words[0]
 
 
@@ -64,12 +68,8 @@ def _port_name(value: object) -> str:
     return typed
 
 
-def _source(value: object) -> str:
-    if not re.match(r"/|[A-Za-z][A-Za-z0-9+.-]*://.", typed := fields.name(value, 4096)):
-        raise Bad(
-            "neither a URL nor an absolute path", "The agent fetches it, so give the full path that it has there."
-        )
-    return typed
+def _sources(value: object) -> list[str | NamedSource]:
+    return fields.list_of(read_source)([value] if isinstance(value, dict) else value)
 
 
 def _task_resources(value: object) -> dict[str, int]:
@@ -112,7 +112,7 @@ Command = Annotated[str | tuple[str, ...], read_by(_command, fields.one_or_more(
 PlainName = Annotated[str, read_by(_plain_name, {**TEXT, "minLength": 1, "maxLength": 64})]
 PortName = Annotated[str, read_by(_port_name, {"type": ["string", "boolean"], "pattern": f"^{_PORT_NAME.pattern}$"})]
 Variable = Annotated[str, read_by(_variable_name, _VARIABLE_SCHEMA)]
-Sources = Annotated[list[str], read_by(fields.list_of(_source), fields.one_or_more({"type": "string"}))]
+Sources = Annotated[list[str | NamedSource], read_by(_sources, fields.one_or_more(SOURCE_SCHEMA))]
 TaskResources = Annotated[dict[str, int], read_by(_task_resources, fields.RESOURCES)]
 Tags = Annotated[dict[str, Any], read_by(fields.mapping_of(_tag, "{team: search}"), _TAGS_SCHEMA)]
 
@@ -174,7 +174,8 @@ class Step(Needs):
 
     name: PlainName | None = None
     command: Command
-    """A string goes to `sh -c`. A list is executed as it is."""
+    """One line goes to `sh -c`. Several are a script, which obeys `#!` or else stops at the first failure.
+    A list is executed as it is."""
 
 
 class Process(Step):
@@ -201,7 +202,8 @@ class Group(Needs):
 
     name: PlainName | None = None
     command: Command | None = None
-    """A string goes to `sh -c`. A list is executed as it is."""
+    """One line goes to `sh -c`. Several are a script, which obeys `#!` or else stops at the first failure.
+    A list is executed as it is."""
     count: Annotated[int, fields.integer(1, MAX_TASKS)] | None = None
     items: Annotated[list[Item], Field(min_length=1, max_length=MAX_TASKS, fail_fast=True)] | None = None
     """In place of `count`: one task each, with its own variables and preference."""
@@ -210,7 +212,7 @@ class Group(Needs):
     processes: list[Process] = Field(default_factory=list, max_length=MAX_STEPS)
     """Steps that run together, beside or in place of `command`."""
     fetch: Sources = Field(default_factory=list)
-    """URLs, or paths on the agent, to copy into the sandbox."""
+    """URLs, or paths on the agent, to copy into the task's folder. `{url: URL, as: NAME}` names the copy."""
     prefer: Prefer | None = None
     constraints: list[Constraint] = Field(default_factory=list, max_length=MAX_CONSTRAINTS)
     max_per_host: Positive | None = None

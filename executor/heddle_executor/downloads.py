@@ -1,0 +1,100 @@
+"""Getting files into the sandbox, each whole or not at all, with retries for failures that may pass."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import shutil
+import time
+
+from heddle_executor.agent import log
+from heddle_executor.contract import unfetched, unstarted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from heddle_executor.contract import Ending, File
+
+PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each retry
+STALL = 60  # seconds without a byte, after which a try fails
+PARTIAL = ".heddle-fetching"  # a folder, since Hadoop writes files of its own beside the target
+LONGEST_CAUSE = 300  # characters, so that a failure fits a pipe that nobody reads yet
+AGENTS_FAULTS = (errno.ENOSPC, errno.EROFS)
+
+
+class Refused(Exception):
+    """A failure that another try would repeat."""
+
+
+def fetch_all(files: list[File], shared: bool) -> Ending | None:
+    """Fetch the files that the sandbox lacks. Return the tasks' ending if one can't be had."""
+    for file in files:
+        try:
+            if not os.path.exists(file["name"]):
+                _fetch(file)
+            if shared and os.path.isdir(file["name"]):
+                raise Refused("it is a folder")
+        except Exception as error:  # each protocol has errors of its own
+            log(message := _complaint(file, error))
+            return unstarted(message) if _is_agents_fault(error) else unfetched(message)
+        finally:
+            shutil.rmtree(PARTIAL, ignore_errors=True)
+    return None
+
+
+def _fetch(file: File) -> None:
+    for pause in PAUSES:
+        try:
+            return _try_once(file)
+        except Exception as error:
+            if isinstance(error, (Refused, ValueError)) or _is_agents_fault(error):
+                raise
+            log(f"{_complaint(file, error)}. Trying again in {pause:g} s")
+            time.sleep(pause)
+    return _try_once(file)
+
+
+def _try_once(file: File) -> None:
+    shutil.rmtree(PARTIAL, ignore_errors=True)
+    os.mkdir(PARTIAL)
+    target = f"{PARTIAL}/file"
+    scheme, _, path = file["url"].partition("://")
+    if file["url"].startswith("/"):
+        _copy(file["url"], target)
+    elif scheme.lower() == "file":
+        _copy(path.removeprefix("localhost"), target)
+    else:
+        from heddle_executor import protocols  # slow to import
+
+        protocols.BY_SCHEME.get(scheme.lower(), protocols.hadoop)(file["url"], target)
+    os.chmod(target, 0o755)
+    os.rename(target, file["name"])
+
+
+def _copy(path: str, target: str) -> None:
+    try:
+        os.stat(path)
+        if not os.path.isfile(path):
+            raise Refused("it is a folder" if os.path.isdir(path) else "it is not a regular file")
+        shutil.copyfile(path, target)
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise Refused(error.strerror) from None
+
+
+def _is_agents_fault(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in AGENTS_FAULTS
+
+
+def _complaint(file: File, error: Exception) -> str:
+    """Name the file and the cause, without the URL's login and query, which are often secret."""
+    url = file["url"]
+    cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    if not url.startswith("/"):
+        url, _, query = url.partition("?")
+        cause = _without_secrets(cause.replace(f"?{query}", "") if query else cause)
+        url = _without_secrets(url)
+    return f"could not fetch {file['name']} from {url[:LONGEST_CAUSE]}: {cause[:LONGEST_CAUSE]}"
+
+
+def _without_secrets(text: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?\S+", "", text)

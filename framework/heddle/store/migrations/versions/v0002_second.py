@@ -1,0 +1,32 @@
+"""From the store of 0.1.0. Each step is a function of its own."""
+
+import json
+
+from alembic import op
+from sqlalchemy import Text, column, select, table, update
+
+revision = "0002"
+down_revision = "0001"
+
+submissions = table("submissions", column("job_id", Text), column("spec", Text))
+
+
+def upgrade() -> None:
+    spell_out_shell_commands()
+
+
+def spell_out_shell_commands() -> None:
+    """Rewrite each command of several lines as the list that 0.1.0 ran for it, since such a string is now a script.
+
+    The digest stays, so a file that is sent again under its idempotency key still finds its job.
+    """
+    connection = op.get_bind()
+    has_line_break = submissions.c.spec.contains("\\n", autoescape=True)
+    for job_id in connection.scalars(select(submissions.c.job_id).where(has_line_break)).all():
+        this_job = submissions.c.job_id == job_id
+        spec = json.loads(connection.execute(select(submissions.c.spec).where(this_job)).scalar_one())
+        for group in spec["groups"]:
+            for step in (*group.get("init", ()), *group["processes"]):
+                if isinstance(step["command"], str) and "\n" in step["command"].strip():
+                    step["command"] = ["/bin/sh", "-c", "--", step["command"]]
+        connection.execute(update(submissions).where(this_job).values(spec=json.dumps(spec, separators=(",", ":"))))
