@@ -20,6 +20,8 @@ STALL = 60  # seconds without a byte, after which a try fails
 PARTIAL = ".heddle-fetching"  # a folder, since Hadoop writes files of its own beside the target
 LONGEST_CAUSE = 300  # characters, so that a failure fits a pipe that nobody reads yet
 AGENTS_FAULTS = (errno.ENOSPC, errno.EROFS)
+# A login, a login with a `/` in its password (as keys of object stores have), and a query.
+SECRETS = re.compile(r"(?<=://)[^/]*@|(?<=://)[^/:]*:(?!\d+/)\S*@|\?\S+")
 
 
 class Refused(Exception):
@@ -97,4 +99,4 @@ def _complaint(file: File, error: Exception) -> str:
 
 
 def _without_secrets(text: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@|\?\S+", "", text)
+    return SECRETS.sub("", text)

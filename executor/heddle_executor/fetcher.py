@@ -28,16 +28,19 @@ class Fetcher:
 
     def failure(self, exit_code: int) -> Ending | None:
         """Return how the waiting tasks end, or None if they have their files. Call it once the process has ended."""
+        if exit_code:
+            self._kill(-self.pid)
+            return ending("TASK_FAILED", f"its fetch {processes.describe_exit(exit_code)}", exit_code)
         with open(self._answer, "rb") as answer:
-            if exit_code:
-                return ending("TASK_FAILED", f"its fetch {processes.describe_exit(exit_code)}", exit_code)
             result: Ending | None = json.load(answer)
         return result
 
     def stop(self) -> None:
+        self._kill(self.pid, -self.pid)  # the process first: until it has made its group, it has no children
+
+    def _kill(self, *targets: int) -> None:
         os.close(self._answer)
-        # The process first: until it has made its group, it has no children.
-        for target in (self.pid, -self.pid):
+        for target in targets:
             try:
                 os.kill(target, signal.SIGKILL)
             except (ProcessLookupError, PermissionError):

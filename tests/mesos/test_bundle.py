@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -9,7 +10,8 @@ import pytest
 
 from heddle.mesos import bundle as module
 from heddle.mesos.bundle import bundle
-from tests.executor.mock_agent import MockAgent, step
+from tests.executor.mock_agent import MockAgent, files, step
+from tests.file_server import FileServer
 
 SLOW_TO_IMPORT = {"typing", "dataclasses", "subprocess", "threading", "http", "encodings.idna"}
 
@@ -30,7 +32,9 @@ def oldest_python():
 
 def test_it_runs_on_the_oldest_python_with_only_the_standard_library(agent, oldest_python):
     agent.start(oldest_python)
-    status = agent.run("echo é; exit 3", init=[step("true", "first")], shared=True, open_files=64)
+    with FileServer() as server:
+        wanted = files("/bin/sh", server.url("a", (308, server.url("b"))))
+        status = agent.run("echo é; exit 3", init=[step("./a", "first")], shared=True, open_files=64, files=wanted)
     assert (status["exit_code"], agent.log(), agent.exit_code()) == (3, "é\n", 0)
 
 
@@ -53,6 +57,12 @@ def test_it_is_a_zipapp(tmp_path):
     (tmp_path / bundle().name).write_bytes(bundle().content)
     result = subprocess.run([sys.executable, "-IS", tmp_path / bundle().name], env={}, capture_output=True, text=True)
     assert "MESOS_AGENT_ENDPOINT" in result.stderr
+
+
+def test_every_scheduler_builds_the_same_bytes():
+    ask = [sys.executable, "-c", "from heddle.mesos.bundle import bundle; print(bundle().sha256)"]
+    built = subprocess.check_output(ask, env=os.environ | {"PYTHONHASHSEED": "1"}, text=True)
+    assert built.strip() == hashlib.sha256(bundle().content).hexdigest()
 
 
 def test_its_name_changes_with_its_sources_and_nothing_else(monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 
 from heddle.core.values.commands import Launch, Resume, Suspend
 from heddle.core.values.records import AttemptState, Report
+from heddle.mesos import bundle
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch import Launcher, executor_message
 from heddle.mesos.offers import OfferBook
@@ -113,6 +114,15 @@ def test_a_shared_executors_id_changes_exactly_when_its_description_does():
     assert len({launched(), launched(launcher=Launcher("/moved.pyz", None, MESOS)), launched(offers=reserved)}) == 3
 
 
+def test_no_task_goes_to_a_shared_executor_of_another_release_or_with_other_files(monkeypatch):
+    one = job("executor: shared\ntasks: [{command: x}, {command: x, fetch: 'https://files.example/a?key=hush'}]")
+    tasks, _ = accept([one], [attempt(one), attempt(one, 0, 1)])
+    monkeypatch.setattr(bundle, "bundle", lambda: bundle.Bundle(b"", "of another release"))
+    tasks += accept([one], [attempt(one)])[0]
+    assert len(set(map(executor_id, tasks))) == 3
+    assert "hush" not in json.dumps([task["executor"] for task in tasks])
+
+
 def test_an_idle_executor_stays_only_where_the_next_task_would_fit_beside_it():
     one = job(SHARED)
     exact = (scalar("cpus", 1), scalar("mem", 128))
@@ -142,7 +152,12 @@ def test_only_the_agent_that_has_refused_a_limit_is_sent_none():
 
 
 @pytest.mark.parametrize(
-    ("state", "expected"), [(AttemptState.STAGING, Report.LAUNCH_FAILED), (AttemptState.RUNNING, Report.LOST)]
+    ("state", "expected"),
+    [
+        (AttemptState.STAGING, Report.LAUNCH_FAILED),
+        (AttemptState.FETCHING, Report.LAUNCH_FAILED),
+        (AttemptState.RUNNING, Report.LOST),
+    ],
 )
 def test_an_executors_death_means_less_before_its_task_has_started(state, expected):
     assert report(Launcher("/b.pyz", None, MESOS), attempt(job(PLAIN), state=state), "j1.0.0") is expected

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from heddle.mesos import launch
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch import Launcher
 from heddle.mesos.sandbox import Sandboxes
+from tests.file_server import FileServer
 from tests.mesos import offered
 from tests.mesos.link_driver import SMALL, Driver
 from tests.processes import is_alive, state_of
@@ -109,6 +111,21 @@ def test_tasks_outlast_an_agents_restart_or_end_during_it(mesos, driver, shared)
     assert log(mesos, driver, lasting) == f"{pid}\n"
     driver.until(lambda: driver.send(Kill(lasting.id, lasting.node_id)) or not is_alive(pid))
     assert ending(driver, lasting).report is Report.KILLED
+
+
+def test_a_fetch_outlasts_the_registration_timeout_the_time_limit_and_the_agents_restart(mesos):
+    timeout = 4
+    mesos.start_master()
+    agent = mesos.start_agent("n1", executor_registration_timeout=f"{timeout}secs")
+    with Driver(mesos.settings(), mesos.folder) as driver, FileServer() as server:
+        attempt = driver.launch("./a", fetch=(server.url("a", "held"),), time_limit=timeout, restartable=False)
+        driver.status(attempt, Report.FETCHING)
+        overdue = time.monotonic() + timeout + 1
+        driver.until(lambda: time.monotonic() > overdue)
+        agent.restart()
+        server.release.set()
+        driver.status(attempt, Report.FINISHED)
+        assert (log(mesos, driver, attempt), len(server.requests)) == ("fetched\n", 1)
 
 
 def test_a_task_that_is_not_restartable_is_announced_before_it_runs(mesos, driver):
@@ -250,6 +267,15 @@ def test_a_task_runs_as_its_account_or_not_at_all(mesos, account, flags, complai
             driver.until(lambda: not mesos.operator("GET_EXECUTORS").get("executors"))
         else:
             assert log(mesos, driver, attempt) == "nobody nobody\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, since only then can an agent switch accounts")
+def test_files_are_fetched_as_the_tasks_account(mesos, driver):
+    private = mesos.folder / "private"
+    private.touch(0o600)
+    driver.link._launcher = Launcher(str(driver.bundle), "nobody", mesos.settings())
+    failure = driver.status(driver.launch("true", fetch=(str(private),)), Report.FETCH_FAILED)
+    assert failure.message == f"could not fetch private from {private}: Permission denied"
 
 
 @both_executors

@@ -1,10 +1,12 @@
 import json
 import zlib
 from base64 import b64decode
+from contextlib import closing
 
 import pytest
 
 from heddle.mesos.launch_plan import Placed, gang_table, plan
+from tests.executor.mock_agent import MockAgent
 from tests.mesos.offered import attempt, job
 
 GANG = """
@@ -45,6 +47,29 @@ def test_the_environment_is_the_groups_then_the_items_then_ours():
 def test_a_string_goes_to_the_shell_and_a_list_does_not():
     made = plan(placed(job("tasks: [{command: -x $A, init: [{command: [echo, $A]}]}]")), None, False)
     assert [made[key][0]["argv"] for key in ("init", "processes")] == [["echo", "$A"], ["/bin/sh", "-c", "--", "-x $A"]]
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code", "output"),
+    [
+        ("false; echo one line\n", 0, "one line\n"),
+        ("echo a\n(exit 3)\necho b", 3, "a\n"),
+        ("false || echo handled\necho b", 0, "handled\nb\n"),
+        ("#!/bin/bash\nfalse\n[[ a == a ]] && echo é", 0, "é\n"),
+        ("\n  #! /bin/bash  -u \r\necho ${BASH_VERSION:+bash}", 0, "bash\n"),
+        ("#!/bin/bash -e\nfalse\necho never", 1, ""),
+        ("#!/usr/bin/env cat\n$HOME '\n", 0, "#!/usr/bin/env cat\n$HOME '\n"),
+        ("#!/no/such\ntrue", 127, ""),
+        ("#!\nfalse\ntrue", 1, ""),
+    ],
+)
+@pytest.mark.parametrize("kind", ["init", "processes"])
+def test_several_lines_are_a_script(tmp_path, kind, command, exit_code, output):
+    one = job(json.dumps({"tasks": [{"command": "true", kind: [{"name": "s", "command": command}]}]}))
+    made = plan(placed(one), None, True)
+    with closing(MockAgent(tmp_path)) as agent:
+        status = agent.run(*made["processes"], init=made["init"])
+        assert (status["exit_code"], agent.log("s")) == (exit_code, output)
 
 
 def test_a_gang_is_ranked_in_the_order_of_its_file():

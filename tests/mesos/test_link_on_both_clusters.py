@@ -1,5 +1,7 @@
 """The same exchanges with real Mesos and with the embedded cluster, which must not tell them apart."""
 
+import zipfile
+
 import pytest
 
 from heddle.core.values.commands import Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
@@ -56,6 +58,26 @@ def test_a_task_fetches_runs_and_reports(settings, driver, tmp_path):
 
 def test_a_failed_fetch_is_told_from_a_failed_launch(driver, tmp_path):
     driver.status(driver.launch("true", fetch=(str(tmp_path / "missing"),)), Report.FETCH_FAILED)
+
+
+def test_no_part_of_a_tampered_bundle_runs(settings, driver, tmp_path):
+    with zipfile.ZipFile(driver.bundle, "w") as archive:
+        archive.writestr("heddle_executor/__init__.py", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    attempt = driver.launch("true")
+    attempt.report = driver.status(attempt, Report.LAUNCH_FAILED).report
+    log = Sandboxes(settings).read(driver.framework_id, driver.jobs[attempt.job_id].spec, attempt, stream="stderr")
+    assert b"not run, because its bundle has the SHA-256" in log.data
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_kill_without_grace_cuts_short_one_that_is_under_way(settings, driver, tmp_path):
+    attempt = driver.launch(f"trap 'touch {tmp_path}/told' TERM; echo $$; while :; do sleep 1; done", kill_grace=600)
+    driver.status(attempt, Report.RUNNING)
+    pid = int(output(settings, driver, attempt))
+    driver.send(Kill(attempt.id, attempt.node_id))
+    driver.until((tmp_path / "told").exists)
+    driver.send(Kill(attempt.id, attempt.node_id, grace=0))
+    assert (driver.status(attempt, Report.KILLED).exit_code, is_alive(pid)) == (-9, False)
 
 
 def test_suspend_resume_and_kill_reach_the_task(settings, driver):
