@@ -11,7 +11,6 @@ from urllib.request import urlopen
 from heddle.local.schema import Rejected
 from heddle.mesos.resources import Json
 
-ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz", ".zip")
 FETCH_TIMEOUT = 60.0
 LONGEST_READ = 1 << 16
 KEPT_FOR = 7 * 24 * 3600.0
@@ -27,6 +26,7 @@ def create(root: Path, framework_id: str, executor_id: str) -> Path:
 
 
 def fetch(uri: Json, sandbox: Path) -> None:
+    """Copy an executor's bundle into its sandbox. The executor fetches its tasks' files itself."""
     source = uri["value"]
     is_url = "://" in source
     target = sandbox / (uri.get("output_file") or Path(urlsplit(source).path if is_url else source).name)
@@ -39,11 +39,7 @@ def fetch(uri: Json, sandbox: Path) -> None:
                 shutil.copyfileobj(response, file)
         else:
             shutil.copy(source.removeprefix("file://"), target)
-        if uri.get("executable"):
-            target.chmod(0o755)
-        elif uri.get("extract", True) and target.name.endswith(ARCHIVES):
-            shutil.unpack_archive(target, sandbox)
-    except Exception as error:  # each protocol and archive format has errors of its own
+    except Exception as error:  # each protocol has errors of its own
         raise OSError(f"Failed to fetch {source}: {error}") from error
 
 

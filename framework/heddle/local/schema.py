@@ -33,7 +33,7 @@ MESSAGES = {
     "Command": "!value shell arguments environment:Environment uris:Uri user",
     "Environment": "variables:Variable",
     "Variable": "!name !value type",
-    "Uri": "!value extract executable cache output_file",
+    "Uri": "!value extract cache output_file",
     "Resource": "!name !type scalar:Value ranges:Ranges role allocation_info:Allocation",
     "Allocation": "role",
     "Ranges": "range:Range",
