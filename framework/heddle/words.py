@@ -293,6 +293,11 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     Code.NO_MASTER: lambda r, soon: (
         "Heddle is not connected to a Mesos master, so there are no offers. `heddle info` says why."
     ),
+    Code.LAUNCHES_PAUSED: lambda r, soon: (
+        f"Launches are paused, because {_number(r.count)} in a row have failed for a cause outside their jobs. "
+        f"The last was on {r.node}: {(r.detail or 'no cause was given').rstrip('.')}. "
+        f"This counts against no job. The next try is in {soon}, and all go on once one works."
+    ),
     Code.TASK_FAILED: _task_ended("failed"),
     Code.TASK_LOST: _task_ended("was lost"),
     Code.KILLED: lambda r, soon: f"Killed by {r.who}.",

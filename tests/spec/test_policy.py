@@ -43,6 +43,7 @@ queues:
     user_limit: {minimum_percent: 25%, factor: 2, weights: {u1: 1.5}}
     default_lifetime: 1h
     max_lifetime: unlimited
+    max_kill_grace: 1m
     max_task: {gpus: 0}
     default_priority: -1
     max_priority: 0

@@ -21,6 +21,7 @@ from heddle.core.values import events
 from heddle.core.values.commands import Decision, Usage
 from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Policy
+from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.core.values.views import JobView, NodeView, QueueView
 
@@ -94,6 +95,10 @@ class Scheduler:
     def view_job(self, job_id: str) -> JobView:
         self._inquiry = self._inquiry or Inquiry(self.state)
         return snapshots.of_job(self.state.jobs[job_id], self._inquiry, self.state.now)
+
+    def launch_pause(self) -> Reason | None:
+        """Returns why launches are paused, if they are."""
+        return self.state.breaker.reason()
 
     def view_queues(self) -> list[QueueView]:
         """Parents come before their children, and the unlabelled partition first."""

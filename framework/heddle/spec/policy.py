@@ -70,6 +70,7 @@ def _settings(name: str, queue: queue_file.Rules) -> QueueSpec:
         user_limit=_user_limit(queue.user_limit),
         default_lifetime=queue.default_lifetime,
         max_lifetime=queue.max_lifetime,
+        max_kill_grace=queue.max_kill_grace,
         max_task=queue.max_task,
         default_priority=queue.default_priority,
         max_priority=queue.max_priority,

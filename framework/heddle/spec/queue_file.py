@@ -187,6 +187,8 @@ class Rules(Model):
     order: Annotated[str, fields.one_of(*Order)] | None = None
     default_lifetime: Span | None = None
     max_lifetime: Span | None = None
+    max_kill_grace: Span | None = None
+    """The longest that a task has between SIGTERM and SIGKILL. Root's default is 5m."""
     max_task: Resources | None = None
     default_priority: Integer | None = None
     max_priority: Integer | None = None

@@ -12,7 +12,7 @@ from heddle.core.model.state import State
 
 def review(state: State, ask: Ask) -> None:
     """Call after any change to its backlog, or to its job's standing."""
-    wanting = bool(ask.backlog.count) and ask.job.active and not ask.stuck
+    wanting = bool(ask.backlog.count) and ask.job.active and not ask.stuck and ask.job.id not in state.breaker.held
     if wanting and ask.kind.gang:
         # A gang's first group stands in line for all of it, until it begins to collect placeholders.
         wanting = ask.group == 0 and not ask.job.gathering
@@ -30,6 +30,12 @@ def review(state: State, ask: Ask) -> None:
 def review_job(state: State, job: Job) -> None:
     for ask in job.asks:
         review(state, ask)
+
+
+def hold_for_probe(state: State, job: Job) -> None:
+    """Keeps the job from launching until the next round of probes."""
+    state.breaker.held[job.id] = None
+    review_job(state, job)
 
 
 def withdraw(state: State, ask: Ask) -> None:

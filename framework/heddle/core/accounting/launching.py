@@ -1,6 +1,7 @@
 """Placing an attempt on a node. It becomes a command when the node's offers are answered."""
 
 from heddle.core.accounting import demand, ledger
+from heddle.core.model import grace
 from heddle.core.model.backlog import Cohort
 from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
@@ -13,6 +14,8 @@ def start_next(state: State, ask: Ask, cohort: Cohort, node: Node) -> None:
     start(state, ask, ask.backlog.take(cohort), cohort, node)
     if not ask.backlog.count:
         demand.review(state, ask)
+    if state.breaker.paused:
+        demand.hold_for_probe(state, ask.job)
 
 
 def start(state: State, ask: Ask, index: int, cohort: Cohort, node: Node) -> None:
@@ -35,6 +38,7 @@ def start(state: State, ask: Ask, index: int, cohort: Cohort, node: Node) -> Non
         (ask.size & LANE) - SLIVER if node.suspended and not fits(ask.size, node.free) else ask.sliver,
     )
     attempt.ask, attempt.node, attempt.charge, attempt.deadline = ask, node, ask.size, now + ask.span
+    grace.note_launch(attempt)
     register(state, attempt)
     state.launches += 1
     state.decision.attempts[attempt.id] = attempt

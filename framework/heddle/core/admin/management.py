@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
-from heddle.core.accounting import ledger, limits, user_limit
+from heddle.core.accounting import demand, ledger, limits, user_limit
 from heddle.core.accounting import ordering as line
 from heddle.core.admin import recovery
 from heddle.core.lifecycle import activation, admission, feasibility, membership
 from heddle.core.lifecycle import queue_mapping as placement
 from heddle.core.lifecycle import recompute as reshaping
 from heddle.core.lifecycle import termination as endings
+from heddle.core.model import grace
 from heddle.core.model.accounts import Share, Tally, Tenant
 from heddle.core.model.jobs import Job
 from heddle.core.model.queues import Queue
@@ -30,6 +31,8 @@ def may_manage(state: State, user: User, owner: str, queue: str) -> bool:
 def kill(state: State, event: KillJob) -> None:
     job = _job_for(state, event.job_id, event.by, even_if_ending=True)
     endings.end_job(state, job, JobState.KILLED, Reason(Code.KILLED, who=event.by.name))
+    if event.force:
+        endings.hasten(state, job.attempts, 0.0)
 
 
 def set_priority(state: State, event: SetPriority) -> None:
@@ -55,6 +58,9 @@ def move(state: State, event: MoveJob) -> None:
         return
     reshaping.refresh(state)
     _check_move(state, job, leaf, event.by)
+    for ask in job.asks:
+        demand.withdraw(state, ask)  # waiting asks are indexed by their spans, which may now change
+    grace.take_maximum(job, leaf)
     _transfer(state, job, leaf)
     job.expires = admission.expiry(job, leaf)
     admission.watch_lifetime(state, job)

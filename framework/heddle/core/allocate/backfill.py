@@ -77,7 +77,7 @@ def _start_tasks(state: State, ask: Ask, loans: list[Loan], end: float, gone_bef
     for loan in loans:
         # A node that nobody has claimed is open to all, in their turn.
         room = loan.room(end) if loan.node.held else 0
-        while fits(ask.size, room) and _try_start(state, ask, loan.node, gone_before):
+        while ask.wanting and fits(ask.size, room) and _try_start(state, ask, loan.node, gone_before):
             room -= ask.size
             started = True
     return started

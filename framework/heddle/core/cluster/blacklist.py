@@ -4,7 +4,7 @@ from functools import partial
 
 from heddle.core.cluster import offers
 from heddle.core.model.backlog import Cohort
-from heddle.core.model.jobs import Ask, Attempt
+from heddle.core.model.jobs import Ask, Attempt, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.model.timers import Timer
@@ -31,6 +31,14 @@ def launch_worked(state: State, attempt: Attempt) -> None:
     for node, when in failures:
         if node.failing_since is not None and node.failing_since <= when and not node.set_aside_until:
             _blame(state, node, ask.job.id)
+
+
+def forgive_all(state: State, job: Job) -> None:
+    """Lets the job launch again on the nodes where it has just failed to."""
+    for ask in job.asks:
+        for node, timer in list((shunned := ask.shunned or {}).items()):
+            state.timers.cancel(timer)
+            _forgive(state, shunned, node)
 
 
 def _blame(state: State, node: Node, job_id: str) -> None:

@@ -6,9 +6,10 @@ from functools import partial
 from heddle.core.accounting import ledger
 from heddle.core.accounting import usage as consumption
 from heddle.core.cluster import blacklist as health
-from heddle.core.cluster import offers
+from heddle.core.cluster import launch_pause, offers
 from heddle.core.lifecycle import progress, retries
 from heddle.core.lifecycle import termination as endings
+from heddle.core.model import grace
 from heddle.core.model.jobs import Attempt
 from heddle.core.model.state import State
 from heddle.core.plan import suspension
@@ -30,9 +31,13 @@ def hear(state: State, status: Status) -> None:
         state.decision.attempts[attempt.id] = attempt
     if status.report in retries.OUTCOMES:
         attempt.exit_code, attempt.message = status.exit_code, status.message
+        if status.cluster_fault and not attempt.stopping:
+            attempt.excused = launch_pause.launch_failed(state, attempt)
         end(state, attempt, status.report, _time_of(state, attempt, status))
     elif change := CHANGES.get((attempt.state, status.report)):
         had_started = attempt.started is not None
+        if attempt.state is AttemptState.STAGING and status.report in (Report.FETCHING, Report.RUNNING):
+            launch_pause.launch_worked(state, attempt)
         change(state, attempt)
         if attempt.started is not None and not had_started:
             attempt.started = _time_of(state, attempt, status)
@@ -107,7 +112,7 @@ def _fetch(state: State, attempt: Attempt) -> None:
 def _run(state: State, attempt: Attempt) -> None:
     attempt.state, attempt.started = AttemptState.RUNNING, state.now
     if not attempt.stopping:
-        attempt.deadline = state.now + attempt.ask.span
+        attempt.deadline = state.now + grace.span(attempt.ask.spec, attempt.max_kill_grace)
     if attempt.node.failing_since is not None or attempt.ask.failed_on:
         health.launch_worked(state, attempt)
     if attempt.node.lost:

@@ -35,6 +35,10 @@ class Inquiry:
             tally, place = job.held_back
             reason = tally.reason(Code.MAX_RUNNING_JOBS, tally.running_jobs, tally.cap.max_running_jobs)
             return (replace(reason, names=(str(bisect_left(tally.waiting, place) + 1),)),)
+        breaker = self._state.breaker
+        if (job.id in breaker.held or job.id in breaker.streak.jobs) and (pause := breaker.reason()):
+            stuck = [ask.stuck for ask in job.asks if ask.stuck]
+            return (pause, *stuck, *(reason for ask in job.asks for reason in _attempts(ask)))
         if job.gang_tries:
             found = [*self._gang(job), *(reason for ask in job.asks for reason in _attempts(ask))]
         else:

@@ -11,6 +11,7 @@ from heddle.core.lifecycle import queue_mapping as placement
 from heddle.core.lifecycle import recompute as reshaping
 from heddle.core.lifecycle import termination as endings
 from heddle.core.lifecycle.queue_mapping import Destination
+from heddle.core.model import grace
 from heddle.core.model.accounts import Tally
 from heddle.core.model.backlog import Backlog
 from heddle.core.model.jobs import Ask, Job, Tries
@@ -39,6 +40,7 @@ def submit(state: State, event: Submit) -> None:
             check_priority(leaf, priority)
     job = Job(event.job_id, spec, user, leaf.path, priority, now, labels=tuple(labels) if any(labels) else ())
     job.expires = expiry(job, leaf)
+    grace.take_maximum(job, leaf)
     enrol(state, job, leaf)
     state.decision.jobs[job.id] = job
     if job.gang_tries:
@@ -124,7 +126,7 @@ def enrol(state: State, job: Job, leaf: Queue) -> None:
     for number, group in enumerate(spec.groups):
         size = pack(group.resources)
         kind = state.kinds.acquire(size, job.labels[number] if job.labels else "", group.constraints, gang)
-        span = math.inf if group.time_limit is None else group.time_limit + group.kill_grace
+        span = grace.span(group, job.max_kill_grace)
         ask = Ask(job, number, group, kind, size, size, span, next(state.ordinals), Backlog(group))
         ask.awaited, ask.ready_at = len(set(group.after)), job.submitted
         job.asks.append(ask)

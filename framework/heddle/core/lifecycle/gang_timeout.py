@@ -25,6 +25,10 @@ def make_ready(state: State, job: Job) -> None:
 
 
 def _time_out(state: State, job: Job, hard: bool) -> None:
+    if job.id in state.breaker.held and job.spec.gang and job.spec.gang.timeout:
+        # It waits for launches to work again, not for room.
+        job.gang_timeout = state.timers.set(state.now + job.spec.gang.timeout, partial(_time_out, state, job, hard))
+        return
     collected = job.gathering.collected if job.gathering else 0
     job.placeholders_timed_out += collected
     job.gang_timeout = None

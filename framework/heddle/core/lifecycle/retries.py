@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from heddle.core.model import breaker
 from heddle.core.model.jobs import Tries
 from heddle.core.values.job_spec import GroupSpec
 from heddle.core.values.policy import Faults
@@ -41,7 +42,7 @@ MOST_MISSED_EXECUTORS = 100
 def outcome_of(attempt: AttemptRecord, report: Report, tries: Tries | None) -> Outcome:
     if attempt.stopping and report is not Report.FINISHED:
         return attempt.stopping
-    if report is Report.LAUNCH_FAILED and tries and tries.unlaunched >= FORGIVEN_LAUNCHES:
+    if report is Report.LAUNCH_FAILED and not attempt.excused and tries and tries.unlaunched >= FORGIVEN_LAUNCHES:
         return Outcome.FAILED
     return OUTCOMES[report]
 
@@ -59,6 +60,9 @@ def note(tries: Tries, attempt: AttemptRecord, faults: Faults) -> None:
         pause = faults.backoff * 2 ** min(30, tries.failed - 1)
     elif attempt.outcome is Outcome.PREEMPTED:
         tries.preempted += 1
+    elif attempt.excused:
+        tries.excused += 1
+        pause = min(faults.backoff * (2 ** min(30, tries.excused - 1) - 1) / 4, breaker.LONGEST_WAIT)
     elif attempt.report is Report.MISSED_EXECUTOR and tries.missed < MOST_MISSED_EXECUTORS:
         tries.missed += 1
     elif attempt.outcome is Outcome.LOST:

@@ -6,10 +6,12 @@ from functools import partial
 from heddle.core.accounting import demand, ledger
 from heddle.core.accounting import usage as consumption
 from heddle.core.lifecycle import activation, membership
+from heddle.core.model import grace
 from heddle.core.model.jobs import Attempt, Job
 from heddle.core.model.state import State
 from heddle.core.plan import holds
 from heddle.core.values.commands import Kill
+from heddle.core.values.job_spec import shortened
 from heddle.core.values.reasons import Reason
 from heddle.core.values.records import JobState, Outcome
 
@@ -37,6 +39,7 @@ def finish(state: State, job: Job) -> None:
     for ask in job.asks:
         state.kinds.release(ask.kind)
     del state.jobs[job.id]
+    state.breaker.forget(job.id)
     activation.fill_slots(state, job.tallies)
     state.tree.prune(job.leaf)
 
@@ -52,8 +55,7 @@ def stop_all(state: State, attempts: Iterable[Attempt], outcome: Outcome) -> Non
 def see_off(state: State, attempt: Attempt) -> None:
     ledger.charge(state, attempt.ask, leaving=attempt.charge)
     attempt.node.leaving += attempt.charge
-    grace = _grace(state, attempt)
-    attempt.deadline = min(attempt.deadline, state.now + (attempt.ask.spec.kill_grace if grace is None else grace))
+    attempt.deadline = min(attempt.deadline, state.now + grace.of(attempt, state.policy))
     if attempt.write_off and (write_off := attempt.write_off.action):
         # Nobody needs to wait for its agent any longer. If it comes back, the attempt is killed as a stray.
         state.timers.cancel(attempt.write_off)
@@ -65,14 +67,19 @@ def kill(state: State, attempt: Attempt) -> None:
     """Mesos may drop a kill, so it is repeated until the attempt ends. A new connection starts that again."""
     state.timers.cancel(attempt.reminder)
     if state.supply.connected:
-        grace = _grace(state, attempt)
-        state.decision.commands.append(Kill(attempt.id, attempt.node_id, grace))
-        again = state.now + (grace or attempt.ask.spec.kill_grace) + KILL_AGAIN_AFTER
-        attempt.reminder = state.timers.set(again, partial(kill, state, attempt))
+        seconds = grace.of(attempt, state.policy)
+        own = seconds == attempt.ask.spec.kill_grace
+        state.decision.commands.append(Kill(attempt.id, attempt.node_id, None if own else seconds))
+        attempt.reminder = state.timers.set(state.now + seconds + KILL_AGAIN_AFTER, partial(kill, state, attempt))
 
 
-def _grace(state: State, attempt: Attempt) -> float | None:
-    return state.policy.preemption.grace if attempt.stopping is Outcome.PREEMPTED else None
+def hasten(state: State, stopping: Iterable[Attempt], seconds: float) -> None:
+    """Leaves attempts that are stopping at most `seconds` more of their grace. An executor keeps the earliest end."""
+    for attempt in stopping:
+        attempt.max_kill_grace = shortened(seconds, attempt.max_kill_grace)
+        attempt.deadline = min(attempt.deadline, state.now + seconds)
+        state.decision.attempts[attempt.id] = attempt
+        kill(state, attempt)
 
 
 def _call_off(state: State, job: Job) -> None:

@@ -63,6 +63,7 @@ class Tries:
     preempted: int = 0
     unlaunched: int = 0
     missed: int = 0
+    excused: int = 0
     ready_at: float = 0.0
 
 

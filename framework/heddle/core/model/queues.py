@@ -35,6 +35,7 @@ class Settings:
     user_limit: UserLimit | None = None
     default_lifetime: float | None = None
     max_lifetime: float | None = None
+    max_kill_grace: float = 300.0
     max_task: Amounts | None = None
     default_priority: int = 0
     max_priority: int | None = None

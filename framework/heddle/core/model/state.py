@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from heddle.core.model.accounts import Share
+from heddle.core.model.breaker import Breaker
 from heddle.core.model.classes import Kind, Kinds
 from heddle.core.model.jobs import Ask, Attempt, Gathering, Job, Reservation
 from heddle.core.model.nodes import Cluster, Node
@@ -55,6 +56,7 @@ class State:
     kinds: Kinds = field(default_factory=Kinds)
     timers: Timers = field(default_factory=Timers)
     supply: Supply = field(default_factory=Supply)
+    breaker: Breaker = field(default_factory=Breaker)
     ordinals: Iterator[int] = field(default_factory=count)
 
     jobs: dict[str, Job] = field(default_factory=dict)

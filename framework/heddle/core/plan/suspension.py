@@ -8,6 +8,7 @@ from functools import partial
 
 from heddle.core.accounting import ledger, limits
 from heddle.core.accounting import starvation as hunger
+from heddle.core.model import grace
 from heddle.core.model.jobs import Attempt, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
@@ -58,7 +59,7 @@ def forget(state: State, attempt: Attempt, when: float) -> None:
 
 def deadline(attempt: Attempt) -> float:
     began = attempt.launched if attempt.started is None else attempt.started
-    return began + attempt.suspended_for + attempt.ask.span
+    return began + attempt.suspended_for + grace.span(attempt.ask.spec, attempt.max_kill_grace)
 
 
 def tell(state: State, attempt: Attempt, pause: float = 1.0) -> None:

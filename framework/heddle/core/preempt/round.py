@@ -49,7 +49,8 @@ def plan_next_round(state: State) -> None:
 
 def _is_due(state: State) -> bool:
     ready = state.policy.preemption.enabled and state.supply.connected and state.cluster.settled
-    return bool(state.starved) and state.preempt_due and ready
+    # While launches fail, victims would die for tasks that can't start.
+    return bool(state.starved) and state.preempt_due and ready and not state.breaker.paused_across_jobs
 
 
 def _come_back_at(state: State, at: float) -> None:

@@ -100,6 +100,7 @@ class Status:
     message: str = ""
     sandbox: str = ""  # the attempt's directory on its agent, where the status tells it
     at: float | None = None  # when it happened, by the reporter's clock
+    cluster_fault: bool = False  # the launch failed, and for a cause that would fail any job's
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +122,7 @@ class Recover:
 class KillJob:
     job_id: str
     by: User
+    force: bool = False  # its tasks get no grace, even those that are stopping already
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,6 +81,10 @@ class GroupSpec:
     kill_grace: float = 5.0
 
 
+def shortened(grace: float, maximum: float | None) -> float:
+    return grace if maximum is None else min(grace, maximum)
+
+
 @dataclass(frozen=True, slots=True)
 class GangSpec:
     timeout: float | None = None  # counted from its submission, or from when it is to start again

@@ -115,6 +115,7 @@ class QueueSpec:
     user_limit: UserLimit | None = None
     default_lifetime: float | None = None
     max_lifetime: float | None = None  # math.inf lifts the parent's
+    max_kill_grace: float | None = None  # math.inf lifts the parent's
     max_task: Amounts | None = None
     default_priority: int | None = None
     max_priority: int | None = None

@@ -41,6 +41,7 @@ class Code(StrEnum):
     NODES_UNAVAILABLE = "nodes_unavailable"
     NO_OFFER = "no_offer"
     NO_MASTER = "no_master"
+    LAUNCHES_PAUSED = "launches_paused"
     # Ended.
     TASK_FAILED = "task_failed"
     TASK_LOST = "task_lost"

@@ -74,6 +74,7 @@ class JobRecord:
     started: float | None = None
     ended: float | None = None
     expires: float | None = None
+    max_kill_grace: float | None = None  # of its queue, when it joined
     ending: JobState | None = None  # the state that it takes once its last attempt has stopped
     reason: Reason | None = None  # why it is ending, or ended, short of success
     queue_is_dynamic: bool = False
@@ -108,8 +109,10 @@ class AttemptRecord:
     started: float | None = None
     ended: float | None = None
     stopping: Outcome | None = None  # set once we have asked for its end: the outcome that a kill will give it
+    max_kill_grace: float | None = None  # where its queue or a forced kill has cut its group's grace short
     outcome: Outcome | None = None
     report: Report | None = None  # the one that ended it
+    excused: bool = False  # its launch failed by the cluster's fault, so it counts towards no limit
     exit_code: int | None = None  # negative: the signal that ended it
     message: str = ""
     sandbox: str = ""  # its directory on the agent

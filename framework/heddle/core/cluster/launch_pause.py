@@ -1,0 +1,62 @@
+"""Carries out what the `Breaker` decides: holding jobs, probing, and resuming."""
+
+from functools import partial
+
+from heddle.core.accounting import demand
+from heddle.core.cluster import blacklist
+from heddle.core.model.jobs import Attempt
+from heddle.core.model.state import State
+
+
+def launch_failed(state: State, attempt: Attempt) -> bool:
+    """For a failure whose cause seems to lie outside the job. Returns whether the job is excused."""
+    breaker = state.breaker
+    if breaker.is_stale(state.now):
+        _resume(state)
+    if not breaker.note_failure(attempt, state.now):
+        return False
+    if not breaker.paused and breaker.streak.count >= state.policy.faults.launch_failures:
+        _plan_probes(state)
+    if breaker.paused:
+        demand.hold_for_probe(state, attempt.ask.job)
+    return True
+
+
+def launch_worked(state: State, attempt: Attempt) -> None:
+    breaker = state.breaker
+    if not breaker.failed_at:
+        return
+    breaker.note_success(attempt, state.now)
+    if breaker.paused and attempt.node_id in breaker.streak.nodes:
+        # The cause has passed, so these failures are no ground for setting an agent aside.
+        for node_id in breaker.streak.nodes & state.cluster.nodes.keys():
+            state.cluster.nodes[node_id].failing_since = None
+        for job_id in breaker.streak.jobs:
+            blacklist.forgive_all(state, state.jobs[job_id])
+    _resume(state)
+
+
+def _plan_probes(state: State) -> None:
+    state.breaker.timer = state.timers.set(state.now + state.breaker.next_wait(), partial(_probe, state))
+
+
+def _probe(state: State) -> None:
+    if state.breaker.is_stale(state.now):
+        _resume(state)
+    else:
+        _plan_probes(state)
+        # A job that has found no other node since the last round probes where it failed before.
+        for job_id in state.breaker.streak.jobs.difference(state.breaker.held):
+            blacklist.forgive_all(state, state.jobs[job_id])
+        _review(state, state.breaker.release_probes())
+
+
+def _resume(state: State) -> None:
+    state.preempt_due |= state.breaker.paused
+    state.timers.cancel(state.breaker.timer)
+    _review(state, state.breaker.reset())
+
+
+def _review(state: State, job_ids: list[str]) -> None:
+    for job_id in job_ids:
+        demand.review_job(state, state.jobs[job_id])

@@ -1,0 +1,37 @@
+"""How long a task has between SIGTERM and SIGKILL.
+
+A job takes its queue's `max_kill_grace` when it joins the queue, and an attempt takes its job's at launch. The attempt
+keeps a copy because its executor applies that grace at the time limit, even if the job has moved since.
+"""
+
+import math
+
+from heddle.core.model.jobs import Attempt, Job
+from heddle.core.model.queues import Queue
+from heddle.core.values.job_spec import GroupSpec, shortened
+from heddle.core.values.policy import Policy
+from heddle.core.values.records import Outcome
+
+
+def of(attempt: Attempt, policy: Policy) -> float:
+    """Returns the grace that a kill gives the attempt."""
+    wanted = policy.preemption.grace if attempt.stopping is Outcome.PREEMPTED else attempt.ask.spec.kill_grace
+    return shortened(shortened(wanted, attempt.max_kill_grace), attempt.ask.job.max_kill_grace)
+
+
+def span(group: GroupSpec, maximum: float | None) -> float:
+    """Returns the longest that a task of the group can occupy a node."""
+    return math.inf if group.time_limit is None else group.time_limit + shortened(group.kill_grace, maximum)
+
+
+def take_maximum(job: Job, leaf: Queue) -> None:
+    maximum = leaf.settings.max_kill_grace
+    job.max_kill_grace = maximum if maximum < math.inf else None
+    for ask in job.asks:
+        ask.span = span(ask.spec, job.max_kill_grace)
+
+
+def note_launch(attempt: Attempt) -> None:
+    maximum = attempt.ask.job.max_kill_grace
+    if maximum is not None and maximum < attempt.ask.spec.kill_grace:
+        attempt.max_kill_grace = maximum
