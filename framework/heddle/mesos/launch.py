@@ -8,12 +8,13 @@ from typing import TypeAlias
 
 from heddle.core.values.commands import Launch, Resume, Suspend
 from heddle.core.values.events import Status
-from heddle.core.values.job_spec import GroupSpec, NamedSource
+from heddle.core.values.job_spec import GroupSpec, NamedSource, shortened
 from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
 from heddle.core.values.resources import UNIT
 from heddle.mesos import bundle
 from heddle.mesos.calls import duration
 from heddle.mesos.cpu_limits import CpuLimits
+from heddle.mesos.launch_faults import LaunchFaults
 from heddle.mesos.launch_plan import Placed, encode, gang_table, plan
 from heddle.mesos.offers import OfferBook
 from heddle.mesos.resources import Json, Pools, ShortfallError
@@ -45,6 +46,7 @@ class Launcher:
         self._command = {"shell": False, "value": mesos.python, "arguments": bundle.command(mesos.python, BUNDLE_FILE)}
         self._shared = SharedExecutors()
         self._limits = CpuLimits(mesos)
+        self.faults = LaunchFaults(bundle_url, fixed_account=run_as not in (None, SUBMITTER))
 
     def accept(self, launches: Sequence[Launch], jobs: Mapping[str, JobRecord], book: OfferBook) -> Accepted:
         """Takes all the launches of a decision, since each member of a gang must learn the others' ports."""
@@ -81,6 +83,8 @@ class Launcher:
         if attempt and attempt.state in (AttemptState.STAGING, AttemptState.FETCHING) and executor_ended(update):
             crossed = attempt.state is AttemptState.STAGING and self._shared.ended_before(executor, attempt)
             status.report = Report.MISSED_EXECUTOR if crossed else Report.LAUNCH_FAILED
+        if attempt and attempt.state is AttemptState.STAGING:
+            self.faults.judge(status, update, executor_id)
         if shared and status.report is Report.LAUNCH_FAILED:
             status.sandbox = status.sandbox or latest_run(executor_id)
         return status
@@ -101,7 +105,9 @@ class Launcher:
             try:
                 placed.append(self._place(attempt, job, pools, shared))
             except ShortfallError as shortfall:
-                refused.append(Status(attempt.id, Report.DROPPED, launch.node_id, message=str(shortfall)))
+                refused.append(
+                    Status(attempt.id, Report.DROPPED, launch.node_id, message=str(shortfall), cluster_fault=True)
+                )
         if shared:
             running = {executor["value"] for offer in offers for executor in offer.get("executor_ids", ())}
             for executor_id in running.intersection(each["executor_id"]["value"] for each in shared.values()):
@@ -135,7 +141,7 @@ class Launcher:
             "resources": resources,
             "executor": executor,
             # Without it, a drain's longest grace would take the place of the task's own.
-            "kill_policy": {"grace_period": duration(group.kill_grace)},
+            "kill_policy": {"grace_period": duration(shortened(group.kill_grace, attempt.max_kill_grace))},
         }
         if attempt.unclaimed_cpus and self._gets_limit(attempt, group):
             task["limits"] = {"cpus": {"value": (claim["cpus"] + attempt.unclaimed_cpus) / UNIT}}
@@ -156,7 +162,7 @@ class Launcher:
             "name": "heddle",
             "command": command,
             "resources": resources,
-            "shutdown_grace_period": duration(grace + TIME_TO_REPORT),
+            "shutdown_grace_period": duration(shortened(grace, job.max_kill_grace) + TIME_TO_REPORT),
         }
 
     def _account(self, job: JobRecord) -> str | None:

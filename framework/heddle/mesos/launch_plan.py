@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from heddle.core.values.job_spec import GroupSpec, JobSpec, Step
+from heddle.core.values.job_spec import GroupSpec, JobSpec, Step, shortened
 from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.mesos.resources import Json
 from heddle.spec.fetch import file_name, url_of
@@ -39,7 +39,7 @@ def plan(placed: Placed, gang: str | None, may_be_root: bool) -> "contract.Plan"
         "env": _environment(placed),
         "init": [_step(step) for step in group.init],
         "processes": [_step(step) for step in group.processes],
-        "grace": group.kill_grace,
+        "grace": shortened(group.kill_grace, placed.attempt.max_kill_grace),
         "time_limit": group.time_limit,
         "open_files": group.open_files,
         "may_be_root": may_be_root,
