@@ -38,6 +38,7 @@ class MockMaster(ThreadingTCPServer):
         self.answers = {}  # by type of call: a function that returns (status, headers, body), or None to hang up
         self.heartbeat_interval = 15
         self.agents = {}  # the answer to GET_AGENTS
+        self.metrics = {}  # by name
         self.greeting = []  # events that follow SUBSCRIBED at once
         self.stream_headers = {}
         self.stream = SimpleQueue()
@@ -83,6 +84,9 @@ class Handler(BaseHTTPRequestHandler):
                 self.answer(*answer)
         elif call["type"] == "SUBSCRIBE":
             self.stream()
+        elif call["type"] == "GET_METRICS":
+            metrics = [{"name": name, "value": value} for name, value in master.metrics.items()]
+            self.answer(200, {}, json.dumps({"get_metrics": {"metrics": metrics}}).encode())
         elif call["type"].startswith("GET_"):
             self.answer(200, {}, json.dumps({"get_agents": master.agents}).encode())
         else:

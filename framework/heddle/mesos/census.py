@@ -4,14 +4,13 @@ import time
 from dataclasses import replace
 
 from heddle.core.values.events import Surveyed
-from heddle.mesos.offers import listing
 from heddle.mesos.resources import Json, thousandths
 from heddle.mesos.survey import Survey
 
 
 class Census:
-    def __init__(self, role: str, rack_attribute: str) -> None:
-        self._role, self._rack_attribute = role, rack_attribute
+    def __init__(self, role: str) -> None:
+        self._role = role
         self._known: set[str] = set()
         self._draining: set[str] = set()  # an offer from one of these shows that it is back
         self._changed: dict[str, float] = {}  # when an agent was seen to come or go, on the surveys' clock
@@ -30,8 +29,7 @@ class Census:
         """A survey travels on its own connection, so it can be older than the events that came before it."""
         self._changed = {agent_id: when for agent_id, when in self._changed.items() if when > survey.began}
         came, went = self._changed.keys() & self._known, self._changed.keys() - self._known
-        listings = [listing(agent, self._role, self._rack_attribute) for agent in survey.agents]
-        listings = [each for each in listings if each.agent.id not in went]
+        listings = [each for each in survey.agents if each.agent.id not in went]
         listings = [replace(each, draining=False) if each.agent.id in came else each for each in listings]
         self._draining = {each.agent.id for each in listings if each.draining}
         listed = {each.agent.id for each in listings}

@@ -77,7 +77,7 @@ class Link:
         self._woken = False
         self._inbox: deque[News | Status] = deque()
         self._book = OfferBook(settings.rack_attribute)
-        self._census = Census(settings.role, settings.rack_attribute)
+        self._census = Census(settings.role)
         self._session: Session | None = None
         self._attempts: Mapping[str, AttemptRecord] = {}
         self._subscriber = Subscriber(settings, user, webui_url, framework_id, permit, self._put, wake)
@@ -154,7 +154,8 @@ class Link:
             case Survey() if self._session:
                 events.append(self._census.read(news))
             case Undelivered(calls, why):
-                events += (Status(each, Report.DROPPED, message=why) for call in calls for each in call.launches)
+                unsent = (each for call in calls for each in call.launches)
+                events += (Status(each, Report.DROPPED, message=why, cluster_fault=True) for each in unsent)
             case Status():
                 events.append(news)
 
@@ -185,6 +186,7 @@ class Link:
                     del session.inverse_offers[agent_id]
                     yield MaintenancePlanned(agent_id, None)
         elif kind == "FAILURE" and "executor_id" in body:
+            self._launcher.faults.note_exit(body["executor_id"]["value"], body.get("status"))
             yield Vacated(body["agent_id"]["value"])
         elif kind == "FAILURE" and "agent_id" in body:
             self._note(session, body["agent_id"]["value"], present=False)
@@ -242,6 +244,8 @@ class Link:
                 case Suspend() | Resume():
                     yield session.calls.message(executor_message(command))
                 case Revive():
+                    session.subscription.suppressed = False
                     yield session.calls.revive()
                 case Suppress():
+                    session.subscription.suppressed = True
                     yield session.calls.suppress()

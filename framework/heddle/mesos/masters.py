@@ -1,12 +1,15 @@
 """Reaching whichever master leads."""
 
 import json
+import socket
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
 from urllib.parse import urlsplit
 
-import requests
-
+from heddle.mesos import sockets
 from heddle.mesos.credentials import basic_auth
 from heddle.mesos.errors import Denied, MesosError
 from heddle.mesos.zookeeper import Election
@@ -15,14 +18,21 @@ from heddle.settings import Credential, MesosSettings
 SCHEDULER_API = "/api/v1/scheduler"
 OPERATOR_API = "/api/v1"
 JSON_HEADERS = {"Content-Type": "application/json", "Accept": "application/json"}
-CONNECT_TIMEOUT = 3.0
 ANSWER_TIMEOUT = 10.0
 MAX_REDIRECTS = 3
 
 
-def origin_of(response: requests.Response) -> str:
-    url = urlsplit(response.url)
-    return f"{url.scheme}://{url.netloc}"
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A response whose body is still to be read. Its socket is at hand, so a stream can be given another timeout."""
+
+    master: str  # that answered, after any redirects
+    response: HTTPResponse
+    sock: socket.socket
+
+    def close(self) -> None:
+        self.response.close()
+        self.sock.close()
 
 
 def complaint(master: str, call: str, status: int, text: str) -> MesosError:
@@ -63,34 +73,35 @@ class Masters:
         call: Mapping[str, Any],
         credential: Credential | None,
         headers: Mapping[str, str] | None = None,
-    ) -> requests.Response:
+        timeout: float | None = None,
+    ) -> Answer:
         """Send a call, following redirects. The answer is a success, and its body is still to be read."""
         headers = {**JSON_HEADERS, **basic_auth(credential), **(headers or {})}
         for _ in range(MAX_REDIRECTS + 1):
             try:
-                response = self._send(master + path, call, headers)
-                if response.status_code in (200, 202):
-                    return response
-                with response:
-                    if response.status_code != 307:
-                        raise complaint(master, call["type"], response.status_code, response.text)
-            except OSError as error:  # which all of requests's errors are
-                raise MesosError(f"{master} is not answering: {_first_cause(error)}") from error
-            master = self._redirected(master, response.headers.get("Location", ""), credential)
+                answer = self._send(master, path, call, headers, timeout or ANSWER_TIMEOUT)
+                if (status := answer.response.status) in (200, 202):
+                    return answer
+                with closing(answer):
+                    if status != 307:
+                        raise complaint(master, call["type"], status, answer.response.read().decode(errors="replace"))
+            except (OSError, HTTPException, ValueError) as error:  # the last, for a redirect to a malformed address
+                raise MesosError(f"{master} is not answering: {error}") from error
+            master = self._redirected(master, answer.response.getheader("Location", ""), credential)
         raise MesosError(f"the masters keep redirecting to each other, lastly to {master}")
 
-    def _send(self, url: str, call: Mapping[str, Any], headers: Mapping[str, str]) -> requests.Response:
-        with requests.Session() as session:
-            session.trust_env = False  # a proxy or .netrc that is meant for the web has no business here
-            return session.post(
-                url,
-                data=json.dumps(call),
-                headers=headers,
-                verify=str(self._settings.ca_file) if self._settings.ca_file else True,
-                timeout=(CONNECT_TIMEOUT, ANSWER_TIMEOUT),
-                allow_redirects=False,
-                stream=True,
-            )
+    def _send(
+        self, master: str, path: str, call: Mapping[str, Any], headers: Mapping[str, str], timeout: float
+    ) -> Answer:
+        url = urlsplit(master)
+        connection = HTTPConnection(url.netloc)
+        sock = connection.sock = sockets.connect(url, self._settings.ca_file, timeout)
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            connection.request("POST", path, json.dumps(call).encode(), headers)
+            answer = Answer(master, connection.getresponse(), sock)
+            on_failure.pop_all()
+        return answer
 
     def _redirected(self, master: str, location: str, credential: Credential | None) -> str:
         """The scheme stays ours whatever the location says, so that TLS can't be redirected away."""
@@ -102,10 +113,3 @@ class Masters:
     def close(self) -> None:
         if self._election:
             self._election.close()
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    """Under requests's and urllib3's wrappers lies the part that is worth reading."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return error

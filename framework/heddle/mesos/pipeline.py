@@ -5,17 +5,14 @@ CPU. A master handles the requests of one connection in order, so here they are 
 """
 
 import socket
-import ssl
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import certifi
 from urllib3.util import wait_for_read
 
-from heddle.mesos.masters import CONNECT_TIMEOUT
+from heddle.mesos import sockets
 
 ANSWER_TIMEOUT = 30.0
 
@@ -33,15 +30,7 @@ class Pipeline:
         if self._connection and not wait_for_read(self._connection[0], timeout=0):
             return
         self.close()
-        secure = self._url.scheme == "https"
-        sock = socket.create_connection(
-            (self._url.hostname, self._url.port or (443 if secure else 80)), CONNECT_TIMEOUT
-        )
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        sock.settimeout(ANSWER_TIMEOUT)
-        if secure:
-            context = ssl.create_default_context(cafile=self._ca_file or certifi.where())
-            sock = context.wrap_socket(sock, server_hostname=self._url.hostname)
+        sock = sockets.connect(self._url, self._ca_file, ANSWER_TIMEOUT)
         self._connection = sock, sock.makefile("rb")
 
     def post(self, bodies: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -65,8 +54,7 @@ class Pipeline:
     def interrupt(self) -> None:
         """From any thread: make a `post` that is waiting fail."""
         if connection := self._connection:
-            with suppress(OSError):
-                socket.socket.shutdown(connection[0], socket.SHUT_RDWR)  # beneath TLS, which is not thread-safe
+            sockets.interrupt(connection[0])
 
     def close(self) -> None:
         for part in self._connection or ():

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-import requests
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_exponential, wait_random
 
 from heddle.mesos import calls
 from heddle.mesos.calls import Call
 from heddle.mesos.errors import Denied, MesosError
-from heddle.mesos.masters import SCHEDULER_API, Masters
+from heddle.mesos.masters import SCHEDULER_API, Answer, Masters
 from heddle.mesos.resources import Json
 from heddle.mesos.subscription import Subscription
 from heddle.mesos.survey import Survey, Surveyor
@@ -77,7 +76,7 @@ class Subscriber:
         self._framework_id = framework_id
         self._permit, self._report, self._on_change = permit, report, on_change
         self._masters = Masters(settings, self._on_election)
-        self._surveyor = Surveyor(self._masters, settings.operator_credential, report)
+        self._surveyor = Surveyor(self._masters, settings, report)
         self._subscription: Subscription | None = None
         self._stalled_at = -math.inf  # when a SUBSCRIBE last took long
         self._stopping = threading.Event()
@@ -124,9 +123,9 @@ class Subscriber:
         """Returns once a subscription has ended after a good while. Raises, so as to back off, if none lasts."""
         began = None
         try:
-            if response := self._subscribe():
+            if answer := self._subscribe():
                 began = time.monotonic()
-                self._listen(response)
+                self._listen(answer)
         except Exception as error:
             if not isinstance(error, MesosError):
                 log.exception("unexpected fault on the link to the master")
@@ -135,7 +134,7 @@ class Subscriber:
             if began is None or time.monotonic() - began < STEADY:
                 raise MesosError from error
 
-    def _subscribe(self) -> requests.Response | None:
+    def _subscribe(self) -> Answer | None:
         call = calls.subscribe(self._settings, self._user, self._webui_url, self._framework_id)
         errors = []
         for master in self._masters.candidates():
@@ -154,8 +153,8 @@ class Subscriber:
                     self._stalled_at = time.monotonic()
         raise next((error for error in errors if isinstance(error, Denied)), MesosError("; ".join(map(str, errors))))
 
-    def _listen(self, response: requests.Response) -> None:
-        subscription = Subscription(response, self._settings, self._permit, self._on_undelivered)
+    def _listen(self, answer: Answer) -> None:
+        subscription = Subscription(answer, self._settings, self._permit, self._on_undelivered)
         self._subscription = subscription
         opened = False
         try:
@@ -172,7 +171,7 @@ class Subscriber:
                     self._report(event)
         finally:
             subscription.end("the subscription has ended")
-            response.close()
+            answer.close()
             if opened:
                 self._report(Closed())
 

@@ -3,16 +3,13 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from http.client import HTTPException
 
-import requests
-import urllib3
-
-from heddle.mesos import recordio
+from heddle.mesos import recordio, sockets
 from heddle.mesos.calls import Call
 from heddle.mesos.credentials import basic_auth
 from heddle.mesos.errors import MesosError
-from heddle.mesos.masters import JSON_HEADERS, SCHEDULER_API, origin_of
+from heddle.mesos.masters import JSON_HEADERS, SCHEDULER_API, Answer
 from heddle.mesos.pipeline import Pipeline
 from heddle.mesos.resources import Json
 from heddle.mesos.sender import Sender
@@ -30,16 +27,17 @@ class Subscription:
 
     def __init__(
         self,
-        response: requests.Response,
+        answer: Answer,
         settings: MesosSettings,
         permit: Callable[[], bool],
         on_undelivered: Callable[[Sequence[Call], str], None],
     ) -> None:
-        self.master = origin_of(response)
-        self.stream_header = {"Mesos-Stream-Id": response.headers.get("Mesos-Stream-Id", "")}
+        self.master = answer.master
+        self.stream_header = {"Mesos-Stream-Id": answer.response.getheader("Mesos-Stream-Id", "")}
         self.ended: str | None = None  # why
         self.survey_wanted = threading.Event()
-        self._response = response
+        self.suppressed = False  # whether the latest word to the master is that no offers are wanted
+        self._answer = answer
         headers = JSON_HEADERS | basic_auth(settings.credential) | self.stream_header
         # Two connections, so that a launch never queues behind thousands of acknowledgements.
         self.commands, self.acknowledgements = (
@@ -52,10 +50,8 @@ class Subscription:
 
     def expect_heartbeats(self, interval: float) -> None:
         """A dead link may never raise an error of its own."""
-        # Not by way of `raw.connection`, which lets go of its socket if a proxy says "Connection: close".
-        stream: Any = self._response.raw._fp
-        if stream.fp:
-            stream.fp.raw._sock.settimeout(MISSED_HEARTBEATS * interval)
+        with suppress(OSError):  # the stream has ended already
+            self._answer.sock.settimeout(MISSED_HEARTBEATS * interval)
 
     def end(self, why: str) -> None:
         """From any thread."""
@@ -63,16 +59,15 @@ class Subscription:
         self.commands.stop(why)
         self.acknowledgements.stop(why)
         self.survey_wanted.set()
-        with suppress(OSError, RuntimeError, ValueError):  # it has been closed already
-            self._response.raw.shutdown()
+        sockets.interrupt(self._answer.sock)
 
     def _chunks(self) -> Iterator[bytes]:
         why = "the master closed the event stream"
         try:
-            while not self.ended and (chunk := self._response.raw.read1(1 << 16, decode_content=True)):
+            while not self.ended and (chunk := self._answer.response.read1(1 << 16)):
                 yield chunk
-        except urllib3.exceptions.ReadTimeoutError:
+        except TimeoutError:
             why = f"the master has missed {MISSED_HEARTBEATS} heartbeats"
-        except (urllib3.exceptions.HTTPError, OSError):
+        except (HTTPException, OSError):
             why = "the event stream broke"
         raise MesosError(self.ended or why)
