@@ -67,12 +67,15 @@ class Responses:
         if not found:
             return None
         status_line, *lines = head.lower().split(b"\r\n")
-        status = int(status_line.split()[1])
+        version, _, after = status_line.partition(b" ")
+        status = _number(after.partition(b" ")[0])
+        if not version.startswith(b"http/") or not 100 <= status <= 999:
+            raise _garbled(status_line)
         headers = {name: value.strip() for name, _, value in (line.partition(b":") for line in lines)}
         if headers.get(b"transfer-encoding") == b"chunked":
             self._status, self._buffer = status, rest
             return status, b"", False
-        length = int(headers.get(b"content-length", 0))
+        length = _number(headers.get(b"content-length", b"0"))
         if len(rest) < length:
             return None
         self._buffer = rest[length:]
@@ -80,7 +83,7 @@ class Responses:
 
     def _chunk(self) -> tuple[int, bytes, bool] | None:
         size, found, rest = self._buffer.partition(b"\r\n")
-        if not found or len(rest) < (length := int(size, 16)) + 2:
+        if not found or len(rest) < (length := _number(size.partition(b";")[0], 16)) + 2:
             return None
         status, self._buffer = self._status, rest[length + 2 :]
         if not length:
@@ -98,7 +101,30 @@ class Records:
         self._buffer += received
         while True:
             size, found, rest = self._buffer.partition(b"\n")
-            if not found or len(rest) < (length := int(size)):
+            if not found or len(rest) < (length := _number(size)):
                 return
             self._buffer = rest[length:]
-            yield json.loads(rest[:length])
+            yield _event(rest[:length])
+
+
+def _event(record: bytes) -> Json:
+    try:
+        # Mesos copies text into messages without checking that it is UTF-8.
+        event = json.loads(record.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        event = None
+    if not isinstance(event, dict):
+        raise _garbled(record)
+    return event
+
+
+def _number(digits: bytes, base: int = 10) -> int:
+    """Returns the number. Unlike `int`, it takes no sign, with which a length would never advance the buffer."""
+    if not 0 < len(digits) <= 16 or digits.lower().strip(b"0123456789abcdef"[:base]):
+        raise _garbled(digits)
+    return int(digits, base)
+
+
+def _garbled(received: bytes) -> ConnectionError:
+    """Returns the error of a lost connection, so that the executor connects again and keeps its tasks."""
+    return ConnectionError(f"the agent's answer is garbled at {received[:40]!r}")

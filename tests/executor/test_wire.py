@@ -1,6 +1,7 @@
 import json
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -40,3 +41,32 @@ def test_responses_may_be_split_anywhere(cuts):
         (200, b"", True),
         (503, b"", True),
     ]
+
+
+def test_text_that_is_not_utf8_does_not_end_the_stream():
+    assert list(Records().feed(b'9\n{"a":"\xc3"}')) == [{"a": "\ufffd"}]
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("parser", "stream"),
+    [
+        (Records, b"1\n1"),
+        (Records, b"3\n{{{"),
+        (Records, b"<html>\n"),
+        (Records, b"-1\n{} "),
+        pytest.param(Records, b"100000\n" + b"[" * 100_000, id="deep"),
+        (Responses, b"\r\n\r\n"),
+        (Responses, b"HTTP/1.1 400%Bad\r\n\r\n"),
+        (Responses, b"No 4\r\n\r\n"),
+        (Responses, b"HTTP/1.1 200 OK\r\nContent-Length: 3unked\r\n\r\n"),
+        (Responses, b"HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n"),
+        (Responses, CHUNKED + b"\xcb\xf2\r\n"),
+        (Responses, CHUNKED + b"-2\r\n"),
+    ],
+)
+def test_garbled_bytes_count_as_a_lost_connection(parser, stream):
+    with pytest.raises(ConnectionError, match="garbled"):
+        list(parser().feed(stream))

@@ -26,3 +26,8 @@ def test_text_that_is_not_utf8_does_not_end_the_stream():
 def test_anything_else_is_an_error(stream):
     with pytest.raises(MesosError):
         list(recordio.decode([stream]))
+
+
+def test_an_event_that_is_nested_too_deeply_is_an_error():
+    with pytest.raises(MesosError):
+        list(recordio.decode([b"100000\n" + b"[" * 100_000]))

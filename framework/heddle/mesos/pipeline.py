@@ -4,6 +4,7 @@ Every status needs an ACKNOWLEDGE of its own, and a call through requests costs 
 CPU. A master handles the requests of one connection in order, so here they are written in bulk, and answered in bulk.
 """
 
+import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from io import BufferedReader
@@ -15,6 +16,9 @@ from urllib3.util import wait_for_read
 from heddle.mesos import sockets
 
 ANSWER_TIMEOUT = 30.0
+LONGEST_PART = 1 << 20  # bytes of an answer's body, or of one line of its head
+
+_STATUS_LINE = re.compile(rb"(HTTP/1\.[01]) ([1-9][0-9][0-9])\s")
 
 
 class Pipeline:
@@ -44,7 +48,7 @@ class Pipeline:
         for _ in bodies:
             try:
                 status, body, last = _read_answer(reader)
-            except (ValueError, IndexError) as error:
+            except ValueError as error:
                 raise ConnectionError("the connection ended, or it doesn't speak HTTP") from error
             yield status, body
             if last:
@@ -63,16 +67,31 @@ class Pipeline:
 
 
 def _read_answer(reader: BufferedReader) -> tuple[int, bytes, bool]:
-    version, status, *_ = reader.readline().split()
+    """Returns the status, the body and whether the connection ends. Raises ValueError if garbled or cut short."""
+    if not (start := _STATUS_LINE.match(_read_line(reader))):
+        raise ValueError("not a status line")
     headers = {}
-    while line := reader.readline().strip().lower():
+    while line := _read_line(reader).strip().lower():
         name, _, value = line.partition(b":")
         headers[name] = value.lstrip()
     if headers.get(b"transfer-encoding") == b"chunked":
         body = b""
-        while size := int(reader.readline(), 16):
-            body += reader.read(size + 2)[:-2]
-        reader.readline()
+        while size := int(_read_line(reader).partition(b";")[0], 16):
+            body += _read_bytes(reader, size, LONGEST_PART - len(body))
+            _read_line(reader)
+        _read_line(reader)
     else:
-        body = reader.read(int(headers.get(b"content-length", 0)))
-    return int(status), body, headers.get(b"connection") == b"close" or version == b"HTTP/1.0"
+        body = _read_bytes(reader, int(headers.get(b"content-length", 0)), LONGEST_PART)
+    return int(start[2]), body, headers.get(b"connection") == b"close" or start[1] == b"HTTP/1.0"
+
+
+def _read_line(reader: BufferedReader) -> bytes:
+    if not (line := reader.readline(LONGEST_PART)).endswith(b"\n"):
+        raise ValueError("a line is cut short, or too long")
+    return line
+
+
+def _read_bytes(reader: BufferedReader, size: int, most: int) -> bytes:
+    if not 0 <= size <= most or len(content := reader.read(size)) < size:
+        raise ValueError("a body is cut short, or too long")
+    return content

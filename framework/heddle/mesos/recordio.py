@@ -34,7 +34,7 @@ def _parse(record: bytearray) -> dict[str, Any]:
     try:
         # Mesos copies text, such as a fetcher's output, into messages without checking that it is UTF-8.
         message = json.loads(record.decode(errors="replace"))
-    except ValueError:
+    except (ValueError, RecursionError):
         message = None
     if not isinstance(message, dict):
         raise MesosError(f"an event is not a JSON object: {bytes(record[:40])!r}")
