@@ -51,7 +51,7 @@ def test_a_schema_accepts_what_the_reader_does(kind, text):
         ("job", "tasks: [{command: x, count: 0}]"),
         ("job", "tasks: [{command: x, resources: {cpu: 1}}]"),
         ("job", "tasks: [{command: x, resources: {mem: lots}}]"),
-        ("job", "tasks: [{command: x, time_limit: 5 minutes}]"),
+        ("job", "tasks: [{command: x, time_limit: '10:00'}]"),
         ("config", "queues: {a: {capacity: 70}}"),
         ("config", "queues: {a.b: {}}"),
         ("config", "queues: {a: {queues: {b: {order: random}}}}"),
@@ -60,3 +60,9 @@ def test_a_schema_accepts_what_the_reader_does(kind, text):
 )
 def test_a_schema_catches_slips(kind, text):
     assert errors(kind, text)
+
+
+@pytest.mark.parametrize("time", ["01:30:00", "1:30:00", "1-12:00:00", "30min", "2 hours", "2H"])
+def test_a_schema_takes_each_form_of_time(time):
+    assert errors("job", f"lifetime: {time}\ntasks: [{{command: x, time_limit: '{time}'}}]") == []
+    assert errors("config", f"root:\n  max_lifetime: {time}") == []

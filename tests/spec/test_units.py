@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heddle.core.values.resources import LARGEST_AMOUNT
+from heddle.spec.job import parse_job
 from heddle.spec.problems import Bad
 from heddle.spec.units import amount_text, parse_amount, parse_integer, parse_seconds, parse_size
 
@@ -23,10 +24,22 @@ def test_sizes_are_powers_of_1024(text):
         ("1.5h", 5400),
         ("250ms", 0.25),
         ("0", 0),
+        ("01:30:00", 5400),
+        ("100:00:00.5", 360000.5),
+        ("1-12:00:00", 129600),
+        ("1-12:30", 131400),
+        ("30min", 1800),
+        ("2 hours", 7200),
+        ("2H", 7200),
+        ("1H30M", 5400),
+        ("1 Day 2 hrs 3 secs", 93603),
+        ("1 week", 604800),
     ],
 )
 def test_times(text, seconds):
     assert parse_seconds(text) == seconds
+    for job in (f"tasks: [{{command: x, kill_grace: {text}}}]", f"tasks:\n- command: x\n  kill_grace: {text}"):
+        assert parse_job(job).groups[0].kill_grace == seconds
 
 
 def test_amounts_are_exact_thousandths_and_never_round_to_zero():
@@ -40,9 +53,18 @@ def test_anything_else_is_refused(parse, text):
         parse(text)
 
 
-@pytest.mark.parametrize("text", ["1:30", "1h30", "5M", "5 minutes"])
-def test_an_ambiguous_time_is_refused(text):
-    with pytest.raises(Bad, match="1h30m"):
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("10:00", "ambiguous.*Write 10h or 10m"),
+        ("1:30", "ambiguous.*Write 1h30m or 1m30s"),
+        ("5M", "ambiguous.*months"),
+        *((text, "not a time") for text in ("1h30", "10-20", "1:2:3:4", "2 months", "1,5h", "2 hours ago")),
+        ("36501-00:00:00", "100 years"),
+    ],
+)
+def test_an_unclear_time_is_refused(text, said):
+    with pytest.raises(Bad, match=said):
         parse_seconds(text)
 
 

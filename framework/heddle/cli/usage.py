@@ -22,7 +22,8 @@ def point_in_time(text: str) -> float:
     try:
         if re.match(r"\d{4}-", text):
             return datetime.fromisoformat(text).timestamp()
-        if not text.isdigit():  # 20270131 is a date to some and seconds to others
+        # 20270131 may be a date or seconds, and 09:00:00 a time of day or an age.
+        if not text.isdigit() and ":" not in text:
             return max(0, time.time() - seconds(text))
     except (ValueError, OverflowError, typer.BadParameter):
         pass

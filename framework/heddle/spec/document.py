@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from heddle.spec import yaml_tree
+from heddle.spec.foreign import refuse_foreign
 from heddle.spec.problems import MAX_BYTES, MAX_PROBLEMS, Flaw, InvalidFile, KeyPath, Problem, TooLarge, key_text
 
 # Legal in JSON but not in YAML, or a line break only in YAML.
@@ -112,9 +113,7 @@ def load_document(path: Path) -> Document:
 
 def parse_document(content: bytes | str, file: str, folder: Path = Path()) -> Document:
     text = decode(content, file)
-    if re.match(r"\s*<[^<]", text):
-        fix = "If it is YARN's capacity-scheduler.xml, `heddle import` converts it."
-        raise InvalidFile(Problem(file, 1, "", "XML, where YAML or JSON is expected", fix))
+    refuse_foreign(text, file)
     # JSON gets its own parser, as libyaml refuses the surrogate pairs that JSON writers make of an emoji.
     try:
         data, expansion, is_json = _json_tree(text), 0, True

@@ -13,10 +13,23 @@ LARGEST_INTEGER = 2**31 - 1
 # These patterns also go into the JSON Schemas, so they keep to what Python and ECMAScript share.
 NUMBER = r"\+?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?"
 SIZE = rf"({NUMBER}) *([kKmMgGtTpP][iI]?[bB]?|[bB])?"
-_TIME_PART = rf"({NUMBER}) *(ms|[smhd]) *"
-TIME = rf"{NUMBER}|(?:{_TIME_PART}){{1,5}}"
+_TIME_UNITS = {
+    "ms msec msecs millisecond milliseconds": Decimal("0.001"),
+    "s sec secs second seconds": Decimal(1),
+    "m min mins minute minutes": Decimal(60),
+    "h hr hrs hour hours": Decimal(3600),
+    "d day days": Decimal(86400),
+    "w week weeks": Decimal(7 * 86400),
+}
+_SECONDS = {unit: seconds for spellings, seconds in _TIME_UNITS.items() for unit in spellings.split()}
+_TIME_UNIT = "|".join(
+    "".join(f"[{letter}{letter.upper()}]" for letter in unit) for unit in sorted(_SECONDS, key=len, reverse=True)
+)
+_TIME_PART = rf"({NUMBER}) *({_TIME_UNIT}) *"
+# As Slurm writes it. The seconds may be left out only after days, since 10:00 alone has two readings.
+_CLOCK = r"(?:([0-9]{1,9})-|(?=[0-9]+:[0-9]+:))([0-9]{1,9}):([0-9]{1,2})(?::([0-9]{1,2}(?:\.[0-9]{1,9})?))?"
+TIME = rf"{NUMBER}|{_CLOCK}|(?:{_TIME_PART}){{1,5}}"
 
-_SECONDS = {"ms": Decimal("0.001"), "s": Decimal(1), "m": Decimal(60), "h": Decimal(3600), "d": Decimal(86400)}
 _MIB = {prefix: Decimal(1024) ** power for power, prefix in enumerate("bkmgtp", start=-2)}
 
 
@@ -33,10 +46,8 @@ def parse_integer(text: str) -> int:
 
 
 def parse_seconds(text: str) -> float:
-    if not re.fullmatch(TIME, text := text.strip()):
-        raise _not_a("time", text, "Write it like 90s, 5m, 1h30m or 7d. A bare number is seconds.")
-    parts = re.findall(_TIME_PART, text) or [(text, "s")]
-    seconds = sum(Decimal(number) * _SECONDS[unit] for number, unit in parts)
+    text = text.strip()
+    seconds = sum(Decimal(number) * _SECONDS[unit.lower()] for number, unit in _time_parts(text))
     if seconds > LONGEST_TIME:
         raise Bad(f"{quoted(text)} is longer than the limit of 100 years")
     return float(seconds)
@@ -62,6 +73,24 @@ def amount_text(resource: str, amount: int) -> str:
     if resource in SIZED and amount and not amount % (1024 * UNIT):
         return f"{amount // (1024 * UNIT)}GiB"
     return f"{Decimal(amount) / UNIT:f}" + ("MiB" if resource in SIZED and amount else "")
+
+
+def _time_parts(text: str) -> list[tuple[str, str]]:
+    """Returns each number in a time, with its unit."""
+    if re.fullmatch(NUMBER, text):
+        return [(text, "s")]
+    if clock := re.fullmatch(_CLOCK, text):
+        return list(zip(clock.groups("0"), "dhms", strict=True))
+    if pair := re.fullmatch("([0-9]{1,9}):([0-9]{1,2})", text):
+        large, small = int(pair[1]), int(pair[2])
+        cause = f"{quoted(text)} is ambiguous: it may be hours and minutes, or minutes and seconds"
+        raise Bad(cause, f"Write {large}h{small}m or {large}m{small}s." if small else f"Write {large}h or {large}m.")
+    if not re.fullmatch(TIME, text):
+        raise _not_a("time", text, "Write it like 90s, 30min, 1h30m, 2 days or 01:30:00. A bare number is seconds.")
+    parts = re.findall(_TIME_PART, text)
+    if parts[0][1] == "M":
+        raise Bad(f"{quoted(text)} is ambiguous: `M` may be minutes or months", "Write `m` for minutes, or use days.")
+    return parts
 
 
 def _decimal(text: str) -> Decimal:
