@@ -1,4 +1,8 @@
 from heddle.core.model.queues import Tree
+from heddle.core.scheduler import Scheduler
+from heddle.core.values.events import Submit
+from heddle.core.values.reasons import Refused
+from heddle.spec.job import parse_job
 
 
 def divide(root, total, label=""):
@@ -6,3 +10,13 @@ def divide(root, total, label=""):
     tree = Tree(root)
     tree.divide(label, total, {}, exact=True)
     return {path: (queue.shares[label].guarantee, queue.shares[label].maximum) for path, queue in tree.by_path.items()}
+
+
+def queue_of(policy, user, keys=""):
+    """The queue in which the scheduler puts the user's job, or None if it refuses the job."""
+    scheduler = Scheduler(policy)
+    try:
+        scheduler.apply(0, Submit("j", parse_job(f"{keys}\ntasks: [{{command: x}}]"), user))
+    except Refused:
+        return None
+    return scheduler.jobs["j"].queue

@@ -2,11 +2,12 @@ import math
 
 import pytest
 
+from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Acl, Cap, PlacementRule, RuleFilter, RuleKind, UserLimit
 from heddle.spec.config import parse_config
 from heddle.spec.importers import import_content
 from heddle.spec.policy_checks import queues_by_path
-from tests.spec.importers.dividing import divide
+from tests.spec.importers.dividing import divide, queue_of
 from tests.spec.refusals import problem_of
 
 TWO = {"root.queues": "a,b", "root.a.capacity": "70", "root.b.capacity": "30"}
@@ -164,7 +165,7 @@ def test_what_yarn_refuses_is_refused(properties, line, said):
         ('<!DOCTYPE c [<!ENTITY e SYSTEM "absent">]>' + xml({"a": "&e;"}), "entities are not expanded"),
         ('<!DOCTYPE c SYSTEM "absent">' + xml({"a": "&e;"}), "entities are not expanded"),
         ('<configuration><xi:include href="absent"/></configuration>', "includes another file"),
-        ("<allocations/>", "not <configuration>"),
+        ("<project/>", "not <configuration>"),
         (xml(TWO)[:-5], "not valid XML"),
         ("<configuration>" + "<a>" * 1000, "levels deep"),
     ],
@@ -177,3 +178,47 @@ def test_bad_xml_is_refused(text, said):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_imports_the_same(encoding):
     assert import_content(xml(TWO).replace("\n", "\r\n").encode(encoding), "cs.xml") == imported(TWO)
+
+
+@pytest.mark.parametrize("size", ["8G", "8g", "8192M", "8192"])
+def test_an_allocation_is_in_powers_of_1024(size):
+    assert queues_of(TWO | {"root.a.maximum-allocation": f"memory={size}"})["root.a"].max_task == {"mem": 8192_000}
+
+
+def test_a_capacity_is_in_powers_of_1000():
+    a = queues_of(TWO | {"root.a.maximum-capacity": "[memory=8G]"})["root.a"]
+    assert a.allotment.max.named == {"mem": 7629_395}
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("root.a.maximum-allocation-mb", "2147483647"),
+        ("root.a.maximum-allocation", "memory=2000000G"),
+        ("root.a.maximum-capacity", "[memory=9223372036854775807]"),
+    ],
+)
+def test_a_huge_ceiling_is_lowered_with_a_note(key, value):
+    note = f"cs.xml:5: {key}: is more than Heddle can count, so it is lowered to 1,000,000,000 MiB of mem"
+    assert note in imported(TWO | {key: value}).notes
+
+
+def test_a_job_that_names_no_queue_goes_to_a_nested_default():
+    policy = policy_of(TWO | {"root.a.queues": "default,etl", "root.a.default.capacity": 50, "root.a.etl.capacity": 50})
+    found = [queue_of(policy, User("u"), keys) for keys in ("", "queue: etl", "queue: absent")]
+    assert found == ["root.a.default", "root.a.etl", None]
+
+
+def test_a_mapping_whose_queue_is_missing_leads_to_default_and_not_to_the_next_mapping():
+    queues = {"root.queues": "default,ann,dev", "root.default.capacity": 50, "root.ann.capacity": 25}
+    policy = policy_of(queues | {"root.dev.capacity": 25, "queue-mappings": "u:%user:%user,g:dev:dev"})
+    assert [queue_of(policy, User(name, ("dev",))) for name in ("ann", "bob")] == ["root.ann", "root.default"]
+    assert any("YARN refuses the job" in note for note in imported(TWO | {"queue-mappings": "u:%user:%user"}).notes)
+
+
+@pytest.mark.parametrize(("equals", "end"), [("=", "\n"), (" = ", "\r\n")])
+def test_properties_as_ambari_shows_them_import_like_the_xml(equals, end):
+    properties = TWO | {"root.acl_submit_applications": " ", "root.a.acl_submit_applications": " g1", "typo": "1"}
+    lines = ["# copied", *(f"yarn.scheduler.capacity.{key}{equals}{value}" for key, value in properties.items())]
+    assert import_content(end.join(lines).encode(), "cs.xml") == imported(properties)
+    assert problem_of(import_content, end.join([*lines, "stray"]).encode(), "cs.xml").line == 8

@@ -3,10 +3,11 @@ from textwrap import indent
 
 import pytest
 
+from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Acl, Cap, Portions, QueuePreemption, RuleFilter
 from heddle.spec.config import parse_config
 from heddle.spec.importers import import_content
-from tests.spec.importers.dividing import divide
+from tests.spec.importers.dividing import divide, queue_of
 from tests.spec.refusals import problem_of, problems_of
 
 TOTAL = {"cpus": 100_000, "mem": 102_400_000}
@@ -90,6 +91,9 @@ def test_one_partition_is_imported_and_the_others_are_named():
     [
         ("properties: {preemption.polcy: fence}", "Did you mean `preemption.policy`?"),
         ("properties: {preemption.delay: 30}", "falls back"),
+        ("properties: {preemption.delay: 2 hours}", "falls back"),
+        ("properties: {preemption.delay: 1d}", "falls back"),
+        ("resources: {max: {memory: 2000000G}}", "lowered to 1,000,000,000 MiB"),
         ("resources: {max: {gpu: 0}}", "all zeros"),
         ("resources: {max: {cpu: 1}}", "`vcore`"),
         ("resources: {max: {memory: 1000}}", "in bytes"),
@@ -110,6 +114,8 @@ def test_a_doubtful_setting_is_named(keys, said):
         ("resources: {guaranteed: {vcore: 1}}, queues: [{name: b, resources: {guaranteed: {vcore: 2}}}]", "parent's"),
         ("resources: {max: {vcore: 1}}, queues: [{name: b, resources: {max: {vcore: 2}}}]", "ancestor's"),
         ("queues: [{name: b}, {name: B}]", "ignoring case"),
+        ("maxapplications: 2, queues: [{name: b, maxapplications: 3}]", "at most the parent's 2"),
+        ("maxapplications: 2, queues: [{name: b}]", "requires it to be set"),
         ("limits: [{users: [u1]}]", "limits nothing"),
         ("limits: [{groups: ['*'], maxapplications: 1}]", "named group"),
     ],
@@ -120,8 +126,16 @@ def test_what_yunikorn_refuses_is_refused(keys, said):
     assert said in str(problem)
 
 
-def test_any_other_file_is_refused():
-    assert "neither" in problem_of(imported, "queues: {a: {}}").cause
+@pytest.mark.parametrize("text", ["queues: {a: {}}", "replicaCount: 1\nconfiguration: null", "queues.yaml: ''"])
+def test_any_other_file_is_refused(text):
+    assert "holds no queues.yaml" in problem_of(imported, text).cause
+
+
+def test_helm_values_may_leave_one_place_empty_or_fill_both():
+    text = source("{name: a}")
+    values = "yunikornDefaults:\n  queues.yaml: |\n" + indent(text, "    ")
+    assert imported(f"configuration: null\n{values}") == imported(text)
+    assert "configuration: is left out" in imported(f"{values}\nconfiguration: 'partitions: []'").notes[0]
 
 
 def test_a_fence_replaces_the_parents_disabled_policy():
@@ -131,3 +145,28 @@ def test_a_fence_replaces_the_parents_disabled_policy():
     [parent] = parse_config(text).policy.root.children
     assert parent.preemption == QueuePreemption(preemptable=False)
     assert parent.children[0].preemption == QueuePreemption(preemptable=True, fence=True)
+
+
+NESTED = source(
+    "{name: alice}, {name: team, queues: [{name: bob}, {name: batch}]}",
+    "placementrules: [{name: provided}, {name: user}, {name: fixed, value: batch, create: true}]",
+).replace("name: root,", "name: root, submitacl: '*',")
+
+
+@pytest.mark.parametrize(
+    ("user", "keys", "queue"),
+    [
+        ("alice", "", "root.alice"),
+        ("bob", "", "root.batch"),
+        ("carol", "", "root.batch"),
+        ("carol", "queue: alice", "root.alice"),
+        ("carol", "queue: root.team.bob", "root.team.bob"),
+    ],
+)
+def test_a_rule_looks_for_a_queue_under_root_alone(user, keys, queue):
+    assert queue_of(parse_config(imported(NESTED).text).policy, User(user), keys) == queue
+
+
+@pytest.mark.parametrize("said", ["tries the later rules", "ignores case", "a_dot_b"])
+def test_what_the_rules_do_differently_is_named(said):
+    assert any(said in note for note in imported(NESTED).notes)

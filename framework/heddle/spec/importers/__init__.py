@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from heddle.spec.document import parse_document, read_bytes
+from heddle.spec.document import decode, parse_document, read_bytes
+from heddle.spec.foreign import is_yarn_properties
 from heddle.spec.importers import yarn, yunikorn
 from heddle.spec.importers.draft import Imported
+from heddle.spec.importers.hadoop_properties import from_lines, from_xml
 
 __all__ = ["Imported", "import_content", "import_file"]
 
@@ -18,5 +20,7 @@ def import_file(path: Path, partition: str | None = None) -> Imported:
 
 def import_content(content: bytes, file: str, partition: str | None = None) -> Imported:
     if content.lstrip(_BEFORE_FIRST_TAG).startswith(b"<"):
-        return yarn.translate(content, file)
+        return yarn.translate(from_xml(content, file), file)
+    if is_yarn_properties(text := decode(content, file)):
+        return yarn.translate(from_lines(text, file), file)
     return yunikorn.translate(parse_document(content, file), partition)

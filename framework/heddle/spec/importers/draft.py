@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import yaml
 
 from heddle.core.values.policy import EVERYONE
+from heddle.core.values.resources import LARGEST_AMOUNT, UNIT
 from heddle.spec.config import parse_config
 from heddle.spec.problems import MAX_PROBLEMS, InvalidFile, Problem, key_text
-from heddle.spec.units import amount_text
+from heddle.spec.units import SIZED, amount_text
 
 Settings: TypeAlias = dict[str, Any]
 
@@ -35,6 +36,13 @@ class Draft:
         self._refusals.append(Problem(self._file, line, key, cause, fix))
         if len(self._refusals) == MAX_PROBLEMS:
             raise InvalidFile(*self._refusals)
+
+    def bounded(self, line: int | None, key: str, resource: str, thousandths: int) -> int:
+        """Returns the amount or, with a note, the largest that Heddle takes. People write huge ones for "no limit"."""
+        if thousandths > LARGEST_AMOUNT:
+            largest = f"{LARGEST_AMOUNT // UNIT:,} {'MiB of ' if resource in SIZED else ''}{resource}"
+            self.note(line, key, f"is more than Heddle can count, so it is lowered to {largest}")
+        return min(thousandths, LARGEST_AMOUNT)
 
     def came_from(self, queue: str, line: int | None) -> None:
         path = [part for name in queue.split(".")[1:] for part in ("queues", name)]

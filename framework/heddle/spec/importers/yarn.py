@@ -1,7 +1,7 @@
 """YARN's capacity-scheduler.xml. What YARN assumes by default is written out wherever Heddle assumes otherwise."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -10,7 +10,7 @@ from heddle.core.values.resources import UNIT
 from heddle.spec import fields, units
 from heddle.spec.importers import yarn_shares
 from heddle.spec.importers.draft import Draft, Imported, Settings, access, amounts, number, present, split_list
-from heddle.spec.importers.hadoop_xml import Properties
+from heddle.spec.importers.hadoop_properties import Properties, Property
 from heddle.spec.importers.yarn_mappings import Tree, placement
 from heddle.spec.importers.yarn_shares import UNBOUNDED, Guarantee, parse_maximum, written
 from heddle.spec.importers.yarn_unread import note_unread
@@ -35,9 +35,9 @@ class _Inherited:
     weights: Mapping[str, float] = field(default_factory=dict)
 
 
-def translate(content: bytes, file: str) -> Imported:
+def translate(found: Iterable[Property], file: str) -> Imported:
     draft = Draft(file)
-    properties = Properties(content, file, draft)
+    properties = Properties(found, draft)
     if not split_list(properties.text("root.queues")):
         cause = "yarn.scheduler.capacity.root.queues is not set"
         raise InvalidFile(Problem(file, None, "", cause, "Give YARN's capacity-scheduler.xml."))
@@ -138,7 +138,11 @@ class _Translator:
         shares = {}
         for label, guarantee in guarantees.items():
             if not label or label in own.labels:
-                most = self._properties.read(_label_key(path, label, "maximum-capacity"), parse_maximum, UNBOUNDED)
+                key = _label_key(path, label, "maximum-capacity")
+                most = {
+                    resource: self._bounded(key, resource, portion) if isinstance(portion, int) else portion
+                    for resource, portion in self._properties.read(key, parse_maximum, UNBOUNDED).items()
+                }
                 shares[label] = present({"capacity": written(guarantee.shares), "max": written(most)})
         if path == "root":
             self._properties.asked.update(_label_key(path, label, "capacity") for label in guarantees)  # always 100%
@@ -272,14 +276,17 @@ class _Translator:
         return users
 
     def _allocation(self, prefix: str) -> dict[str, int]:
-        def parse(text: str) -> dict[str, int]:
-            return {
-                name: yarn_shares.parse_amount(name, typed) for name, typed in yarn_shares.parse_vector(text).items()
-            }
-
         separate = {"mem": f"{prefix}.maximum-allocation-mb", "cpus": f"{prefix}.maximum-allocation-vcores"}
-        found = {resource: most * UNIT for resource, key in separate.items() if (most := self._count(key))}
-        return self._properties.read(f"{prefix}.maximum-allocation", parse, found)
+        found = {
+            resource: self._bounded(key, resource, most * UNIT)
+            for resource, key in separate.items()
+            if (most := self._count(key))
+        }
+        stated = self._properties.read(key := f"{prefix}.maximum-allocation", yarn_shares.parse_allocation, found)
+        return {resource: self._bounded(key, resource, most) for resource, most in stated.items()}
+
+    def _bounded(self, key: str, resource: str, thousandths: int) -> int:
+        return self._draft.bounded(self._properties.line(key), key, resource, thousandths)
 
     def _acl(self, path: str, setting: str) -> Settings | str | None:
         acl = self._properties.raw(f"{path}.{setting}") or (EVERYONE if path == "root" else None)

@@ -11,9 +11,10 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from heddle.core.values.policy import EVERYONE, Percent, Portion, Weight
+from heddle.core.values.resources import UNIT
 from heddle.spec import units
 from heddle.spec.importers.draft import Settings, amount, split_list
-from heddle.spec.importers.hadoop_xml import Properties
+from heddle.spec.importers.hadoop_properties import Properties
 from heddle.spec.problems import Bad, listed, quoted
 
 # By resource. EVERYONE stands for those that are not named.
@@ -51,10 +52,18 @@ def parse_vector(text: str) -> dict[str, str]:
     return {_RESOURCES.get(name.strip(), name.strip()): typed.strip() for name, _, typed in pairs}
 
 
-def parse_amount(resource: str, text: str) -> int:
-    """To YARN, unlike Heddle, G is a power of 1000."""
-    if resource == "mem" and (match := re.fullmatch(r"([0-9]{1,18}) *([kMGTP])", text)):
-        return units.parse_size(f"{int(match[1]) * 1000 ** ('kMGTP'.index(match[2]) + 1)}B")
+def parse_allocation(text: str) -> dict[str, int]:
+    """Reads a `maximum-allocation`. YARN takes its M and G as powers of 1024, and a capacity's as powers of 1000."""
+    return {resource: _amount(resource, typed, base=1024) for resource, typed in parse_vector(text).items()}
+
+
+def _amount(resource: str, text: str, base: int) -> int:
+    """Returns thousandths. A whole number may be past Heddle's limit, so that the caller can lower it."""
+    if re.fullmatch("[0-9]{1,30}", text):
+        return int(text) * UNIT
+    if resource == "mem" and (match := re.fullmatch("([0-9]{1,30}) *([kKMGTP])(i?)", text)):
+        scale: int = (1024 if match[3] else base) ** ("KMGTP".index(match[2].upper()) + 1)
+        return round(Fraction(int(match[1]) * scale * UNIT, 2**20))
     return units.parse_amount(resource, text)
 
 
@@ -62,7 +71,7 @@ def _portion(resource: str, text: str) -> Portion:
     if text.endswith("w"):
         return Weight(units.parse_number(text[:-1]))
     if not text.endswith("%"):
-        return parse_amount(resource, text)
+        return _amount(resource, text, base=1000)
     if (value := units.parse_number(text[:-1])) > 100:
         raise Bad(f"{value:g} is more than 100%")
     return Percent(value)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from heddle.spec.importers.hadoop_xml import Properties
+from heddle.spec.importers.hadoop_properties import Properties
 from heddle.spec.problems import MAX_PROBLEMS, closest, quoted
 
 _NO_COUNTERPART = {

@@ -6,15 +6,17 @@ one, and nobody may submit unless an ACL says so.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from heddle.core.values.resources import SMALLEST_TASK
 from heddle.spec import fields, units
 from heddle.spec.document import Document
+from heddle.spec.importers import yunikorn_rules
 from heddle.spec.importers.draft import Draft, Imported, Settings, access, amount, amounts, present
 from heddle.spec.importers.yunikorn_checks import limit_flaws, sibling_flaws
-from heddle.spec.importers.yunikorn_file import Filter, Limit, Partition, Queue, QueuesFile, Rule, Template
+from heddle.spec.importers.yunikorn_file import Limit, Partition, Queue, QueuesFile, Template
 from heddle.spec.model import check
-from heddle.spec.problems import Bad, Flaw, KeyPath, closest, key_text, quoted, suggestion
+from heddle.spec.problems import MAX_PROBLEMS, Bad, Flaw, KeyPath, closest, key_text, quoted, suggestion
 
 _RESOURCES = {"vcore": "cpus", "memory": "mem", "ephemeral-storage": "disk", "nvidia.com/gpu": "gpus", "gpu": "gpus"}
 _CHOICES: dict[str, dict[str, Settings]] = {
@@ -34,16 +36,17 @@ _NO_COUNTERPART = (
     "quota.preemption.delay",
 )
 _NO_GUARANTEE = "0%"
+_GO_DURATION = re.compile(r"(?:[0-9]{1,5}(?:\.[0-9]{1,9})?(?:ms|[smh])){1,4}")
 
 
 def translate(document: Document, partition: str | None) -> Imported:
-    document = _unwrapped(document)
+    draft = Draft(document.file)
+    document = _unwrapped(document, draft)
     partitions = check(QueuesFile, document).partitions
     names = [found.name.lower() for found in partitions]
     wanted = partition.lower() if partition else "default" if "default" in names else names[0]
     if wanted not in names:
         document.refuse([Flaw(("partitions",), f"none is called {quoted(wanted)}", suggestion(wanted, names))])
-    draft = Draft(document.file)
     chosen = names.index(wanted)
     for place, name in enumerate(names):
         if place != chosen:
@@ -53,19 +56,22 @@ def translate(document: Document, partition: str | None) -> Imported:
     return draft.finish("YuniKorn's queues.yaml", config)
 
 
-def _unwrapped(document: Document) -> Document:
+def _unwrapped(document: Document, draft: Draft) -> Document:
     if isinstance(document.data, dict) and "partitions" in document.data:
         return document
-    if (path := next(_wrapped(document.data, ()), None)) is None:
+    if not (paths := list(islice(_wrapped(document.data, ()), MAX_PROBLEMS))):
         fix = "Give capacity-scheduler.xml, or YuniKorn's queues.yaml, alone or in a ConfigMap or Helm values."
-        document.refuse([Flaw((), "has neither `partitions` nor `queues.yaml`", fix)])
-    return document.embedded(*path or ())
+        document.refuse([Flaw((), "holds no queues.yaml, and has no `partitions`", fix)])
+    for path in paths[1:]:
+        draft.note(document.line_of(*path), key_text(path), f"is left out: {key_text(paths[0])} is imported")
+    return document.embedded(*paths[0])
 
 
 def _wrapped(data: object, path: KeyPath) -> Iterator[KeyPath]:
+    """Yields the path of each text that holds a queue config. Helm values have `null` or "" where there is none."""
     entries = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
     for key, value in entries:
-        if key in ("queues.yaml", "configuration") and isinstance(value, str):
+        if key in ("queues.yaml", "configuration") and isinstance(value, str) and ":" in value:
             yield (*path, key)
         yield from _wrapped(value, (*path, key))
 
@@ -82,19 +88,18 @@ class _Translator:
             settings |= self._caps(partition.limits, ())
         queues, _ = self._children(root, path, "root")
         template = self._template(root, path)
-        if any(map(_creates, partition.placementrules)):
+        if yunikorn_rules.creates(rules := partition.placementrules):
             template = template or {"capacity": _NO_GUARANTEE}
-            cause = "tags do not size the queues that they create, since a job sets its own tags"
-            self._note(("placementrules",), cause, "Add `sized_by_tags: true` to allow it.")
         if not queues:
             self._note(path, "root has no children, so it gets one called `default`")
             queues = {"default": template or {"capacity": _NO_GUARANTEE}}
         self._note_unused(partition)
-        rules = enumerate(partition.placementrules)
+        for flaw in yunikorn_rules.differences(rules, has_default="default" in queues):
+            self._note(("placementrules", *flaw.path), flaw.cause, flaw.fix)
         return {
             "preemption": {"enabled": partition.preemption.enabled},
             "node_policy": "pack" if partition.nodesortpolicy.type == "binpacking" else "spread",
-            "placement": [self._rule(rule, ("placementrules", place)) for place, rule in rules] or None,
+            "placement": [yunikorn_rules.translated(rule) for rule in rules] or None,
             "root": present(settings | {"submit": access(root.submitacl), "template": template}),
             "queues": queues,
         }
@@ -173,7 +178,7 @@ class _Translator:
         known = (*_CHOICES, "preemption.delay", *_NO_COUNTERPART)
         if value.lower() in _CHOICES.get(key, ()):
             return _CHOICES[key][value.lower()]
-        if key == "preemption.delay" and value[-1:].isalpha() and re.fullmatch(units.TIME, value):
+        if key == "preemption.delay" and _GO_DURATION.fullmatch(value) and units.parse_seconds(value):
             return {"delay": value}
         if key in _NO_COUNTERPART:
             self._note(path, "has no counterpart")
@@ -204,7 +209,9 @@ class _Translator:
             if not (resource := self._resource(theirs, (*path, theirs))):
                 continue
             # Rounding down keeps children within their parent.
-            found[resource] = max(quantity >> 20, min(quantity, 1)) if resource in units.SIZED else quantity
+            ours = max(quantity >> 20, min(quantity, 1)) if resource in units.SIZED else quantity
+            line, key = self._partition.line_of(*path, theirs), key_text((path[-1], theirs))
+            found[resource] = self._draft.bounded(line, key, resource, ours)
             if resource == "mem" and 0 < found[resource] < SMALLEST_TASK["mem"]:
                 self._note((*path, theirs), "is in bytes, so it is less than any task needs", "Add a unit, such as Mi.")
         return found
@@ -221,19 +228,6 @@ class _Translator:
         self._note(path, "has no counterpart, and is left out", fix)
         return None
 
-    def _rule(self, rule: Rule, path: KeyPath) -> Settings:
-        value = rule.value.lower() if rule.name in ("fixed", "tag") else ""
-        if rule.name == "tag":
-            self._note(path, "reads a tag that job files must now set", f"Write `tags: {{{value}: ...}}` in them.")
-        settings = {
-            "rule": rule.name,
-            "value": value or None,
-            "create": rule.create or None,
-            "parent": rule.parent and self._rule(rule.parent, (*path, "parent")),
-            "filter": rule.filter and _filter(rule.filter),
-        }
-        return present(settings)
-
     def _note_unused(self, partition: Partition) -> None:
         unused: dict[KeyPath, object] = {
             ("nodesortpolicy", "resourceweights"): partition.nodesortpolicy.resourceweights,
@@ -246,17 +240,3 @@ class _Translator:
 
     def _note(self, path: KeyPath, cause: str, fix: str | None = None) -> None:
         self._draft.note(self._partition.line_of(*path), key_text(path[-2:]), cause, fix)
-
-
-def _creates(rule: Rule) -> bool:
-    return rule.create or (rule.parent is not None and _creates(rule.parent))
-
-
-def _filter(found: Filter) -> Settings:
-    settings: Settings = {"deny": found.type == "deny" or None}
-    for kind, names in (("user", found.users), ("group", found.groups)):
-        if len(names) == 1 and re.search(r"[\^$*+?()\[{}|]", names[0]):
-            settings[f"{kind}_pattern"] = names[0]
-        else:
-            settings[f"{kind}s"] = names or None
-    return present(settings)

@@ -17,6 +17,7 @@ def sibling_flaws(queues: Sequence[Queue], path: KeyPath, ceiling: Mapping[str, 
         for resource, most in queue.resources.max.items():
             if most > ceiling.get(resource, most):
                 yield Flaw((*here, "resources", "max", resource), "above an ancestor's `max`", "Lower it.")
+        yield from _application_flaws(queue, here)
         yield from limit_flaws(queue.limits, here)
         yield from sibling_flaws(queue.queues, here, {**ceiling, **queue.resources.max})
 
@@ -34,6 +35,13 @@ def limit_flaws(limits: Sequence[Limit], path: KeyPath) -> Iterator[Flaw]:
                 if cause := _name_fault(key, name, seen[key]):
                     yield Flaw((*here, key), f"YuniKorn refuses this: {cause}")
                 seen[key].add(name)
+
+
+def _application_flaws(parent: Queue, path: KeyPath) -> Iterator[Flaw]:
+    for place, child in enumerate(parent.queues):
+        if parent.maxapplications and not 0 < child.maxapplications <= parent.maxapplications:
+            cause = f"YuniKorn requires it to be set, and to be at most the parent's {parent.maxapplications}"
+            yield Flaw((*path, "queues", place, "maxapplications"), cause)
 
 
 def _name_fault(key: str, name: str, before: set[str]) -> str | None:

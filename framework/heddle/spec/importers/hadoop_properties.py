@@ -1,10 +1,12 @@
-"""The properties of a Hadoop configuration file, with a record of which have been read."""
+"""The properties of a Hadoop configuration, in XML or as lines, with a record of which have been read."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 from xml.parsers import expat
 
+from heddle.spec.foreign import FAIR_SCHEDULER
 from heddle.spec.importers.draft import Draft
 from heddle.spec.problems import Bad, InvalidFile, Problem, quoted, shortened
 from heddle.spec.yaml_tree import MAX_DEPTH, MAX_KEYS, TOO_DEEP
@@ -12,26 +14,48 @@ from heddle.spec.yaml_tree import MAX_DEPTH, MAX_KEYS, TOO_DEEP
 T = TypeVar("T")
 
 PREFIX = "yarn.scheduler.capacity."
+_TOO_MANY = f"has more than {MAX_KEYS:,} properties"
 
 
 @dataclass(frozen=True, slots=True)
-class _Property:
+class Property:
+    name: str
     value: str
     line: int
-    final: bool
+    final: bool = False
+
+
+def from_xml(content: bytes, file: str) -> list[Property]:
+    return _Parser(file).parse(content)
+
+
+def from_lines(text: str, file: str) -> list[Property]:
+    """Reads `name=value` lines, as Ambari shows them."""
+    found: list[Property] = []
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip() or line.lstrip().startswith(("#", "!")):
+            continue
+        name, equals, value = line.removesuffix("\n").partition("=")
+        if not equals:
+            raise InvalidFile(Problem(file, number, "", "not a property", "Write each as `name=value`, on one line."))
+        if len(found) == MAX_KEYS:
+            raise InvalidFile(Problem(file, number, "", _TOO_MANY))
+        # An ACL that starts with a space lists groups, so only the space of `name = value` is dropped.
+        found.append(Property(name.strip(), value.removeprefix(" ") if name.endswith(" ") else value, number))
+    return found
 
 
 class Properties:
     """Keys are given without PREFIX. Those of other parts of Hadoop keep their full names."""
 
-    def __init__(self, content: bytes, file: str, draft: Draft) -> None:
+    def __init__(self, properties: Iterable[Property], draft: Draft) -> None:
         self.asked: set[str] = set()
         self._draft = draft
-        self._found: dict[str, _Property] = {}
-        for name, found in _Parser(file).parse(content):
-            self._add(name.removeprefix(PREFIX), found)
+        self._found: dict[str, Property] = {}
+        for found in properties:
+            self._add(found.name.removeprefix(PREFIX), found)
 
-    def _add(self, key: str, found: _Property) -> None:
+    def _add(self, key: str, found: Property) -> None:
         if earlier := self._found.get(key):
             found = earlier if earlier.final else found
             self._draft.note(
@@ -75,7 +99,7 @@ class _Parser:
 
     def __init__(self, file: str) -> None:
         self._file = file
-        self._properties: list[tuple[str, _Property]] = []
+        self._properties: list[Property] = []
         self._open: list[str] = []
         self._parts: dict[str, list[str]] = {}
         self._line = 0
@@ -85,7 +109,7 @@ class _Parser:
         self._expat.CharacterDataHandler = self._characters
         self._expat.EntityDeclHandler = self._expat.SkippedEntityHandler = self._entity
 
-    def parse(self, content: bytes) -> list[tuple[str, _Property]]:
+    def parse(self, content: bytes) -> list[Property]:
         try:
             self._expat.Parse(content, True)
         except expat.ExpatError as error:
@@ -95,6 +119,8 @@ class _Parser:
         return self._properties
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if not self._open and tag == "allocations":
+            self._stop(*FAIR_SCHEDULER)
         if not self._open and tag != "configuration":
             self._stop(f"starts with <{shortened(tag)}>, not <configuration>", "Give YARN's capacity-scheduler.xml.")
         if tag.endswith(":include"):
@@ -121,8 +147,8 @@ class _Parser:
         if not name.strip():
             self._stop("a <property> has no <name>")
         if len(self._properties) == MAX_KEYS:
-            self._stop(f"has more than {MAX_KEYS:,} properties")
-        self._properties.append((name.strip(), _Property(value, self._line, final.strip() == "true")))
+            self._stop(_TOO_MANY)
+        self._properties.append(Property(name.strip(), value, self._line, final.strip() == "true"))
 
     def _entity(self, *_: object) -> None:
         self._stop("uses an XML entity, and entities are not expanded", "Write its value in its place.")
