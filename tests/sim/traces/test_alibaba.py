@@ -25,7 +25,7 @@ def test_a_pod_is_one_task_with_whole_gpus_and_some_memory(tmp_path):
 
 
 def test_pods_can_arrive_when_they_were_created(tmp_path):
-    assert [arrival.at for arrival in read(tmp_path, PODS, at_once=False).arrivals] == [100, 300]
+    assert [arrival.at for arrival in read(tmp_path, PODS, at_once=False).arrivals] == [0, 200]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
@@ -49,10 +49,16 @@ def test_nodes_have_their_model_as_an_attribute(tmp_path):
         (PODS + "p2,1\n", "pods.csv:4: has 2 fields"),
         (PODS.replace("6000", '"6,000"'), "pods.csv:2: cpu_milli is '6,000'"),
         (PODS.replace("6000", "6.000"), "pods.csv:2: cpu_milli is '6.000'"),
-        (PODS.replace("700", "150"), "deletion_time is '150', not a plain number from 200"),
+        (PODS.replace("6000", "6,000"), "pods.csv:2: has 11 fields"),
     ],
-    ids=["title", "totals", "short row", "thousands", "thousands with a point", "deleted before it began"],
+    ids=["title", "totals", "short row", "thousands", "thousands with a point", "shifted columns"],
 )
 def test_bad_files_are_refused(tmp_path, text, message):
     with pytest.raises(InvalidFile, match=message):
         read(tmp_path, text)
+
+
+def test_a_pod_that_was_deleted_before_it_began_is_left_out(tmp_path):
+    trace = read(tmp_path, PODS.replace("700", "150"))
+    assert [each.spec.name for each in trace.arrivals] == ["p1"]
+    assert "line 2: deletion_time is '150'" in trace.notes()[0]

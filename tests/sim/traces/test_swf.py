@@ -23,7 +23,7 @@ def read(tmp_path):
 def test_a_job_is_a_gang_as_wide_as_its_request(read):
     [arrival] = read("; Version: 2.2\n" + line(job=7, submit=30)).arrivals
     [ranks] = arrival.spec.groups
-    assert (arrival.at, arrival.spec.name, arrival.user.name, arrival.user.groups) == (30, "job7", "u3", ("g2",))
+    assert (arrival.at, arrival.spec.name, arrival.user.name, arrival.user.groups) == (0, "job7", "u3", ("g2",))
     assert (ranks.count, ranks.resources["cpus"], ranks.time_limit, arrival.runs[0].seconds) == (8, 1000, 600, (100,))
     assert arrival.spec.gang
 
@@ -63,7 +63,7 @@ def test_other_forms_read_like_a_clean_file(read, name, content):
         (line() + "1 2 3\n", "log.swf:2: has 3 of the 18 fields"),
         (line(run="nan"), r"log.swf:1: field 4 \(run time\) is 'nan'"),
         (line(requested=2.5), "not a whole number"),
-        (line(requested=10**8), "more than 1,000,000 jobs or 5,000,000 tasks"),
+        (line(requested=3 * 10**6) * 2, "more than 1,000,000 jobs or 5,000,000 tasks"),
         ("; nothing\n", "holds nothing to simulate"),
         (gzip.compress(line().encode()), "must end in .gz"),
     ],
@@ -85,3 +85,16 @@ def test_a_gzip_is_refused_if_it_is_cut_short_or_too_large_inside(read, monkeypa
 
 def test_limit_stops_reading(read):
     assert len(read(line(1) + line(2) + "rubbish\n", limit=2).arrivals) == 2
+
+
+def test_time_is_counted_from_the_first_job(read):
+    assert [each.at for each in read(line(submit=1500003600) + line(submit=1500000000)).arrivals] == [3600, 0]
+
+
+@pytest.mark.parametrize("wrong", [{"run": -1500000000}, {"submit": 10**12}, {"requested": 10**8}, {"limit": -7}])
+def test_an_impossible_row_is_left_out_with_a_note(read, wrong):
+    trace = read(line(1) + line(2, **wrong) + line(3) + line(4, **wrong))
+    assert [arrival.spec.name for arrival in trace.arrivals] == ["job1", "job3"]
+    assert trace.notes()[0].startswith("log.swf: 2 of its jobs are left out as impossible. The first is on line 2: ")
+    with pytest.raises(InvalidFile, match=r"log\.swf:1: "):
+        read(line(**wrong))

@@ -16,7 +16,7 @@ def read(tmp_path, text, **model):
 def test_bytes_become_maps_and_reduces(tmp_path):
     [arrival] = read(tmp_path, f"job0\t49\t49\t{264 * MIB}\t{1536 * MIB}\t{64 * MIB}\n", variation=0)
     maps, reduces = arrival.spec.groups
-    assert (arrival.at, maps.count, reduces.count, reduces.after) == (49, 3, 2, ("map",))
+    assert (arrival.at, maps.count, reduces.count, reduces.after) == (0, 3, 2, ("map",))
     assert [runs.seconds for runs in arrival.runs] == [(20, 20, 5), (104, 104)]
     assert [len(item.prefer.hosts) for item in maps.items] == [3, 3, 3]
 
@@ -33,8 +33,8 @@ def test_like_tasks_do_not_end_together(tmp_path):
     assert 16 <= min(seconds) < 17 < 23 < max(seconds) <= 24
 
 
-def test_a_tab_at_the_end_of_a_row_changes_nothing(tmp_path):
-    assert read(tmp_path, "job0\t1\t1\t2\t3\t4\t\n") == read(tmp_path, "job0\t1\t1\t2\t3\t4\n")
+def test_columns_after_the_sixth_are_ignored(tmp_path):
+    assert read(tmp_path, "job0\t1\t1\t2\t3\t4\tinputPath1\t\t\n") == read(tmp_path, "job0\t1\t1\t2\t3\t4\n")
 
 
 def test_the_seed_decides_where_blocks_lie(tmp_path):
@@ -61,7 +61,6 @@ def test_a_small_cluster_holds_as_many_replicas_as_it_can(racks, replicas):
     ("text", "message"),
     [
         ("job0\t1\t1\n", "fb.tsv:1: has 3 fields"),
-        ("j\t1\t1\t0\t0\t0\t9\n", "has 7 fields"),
         ("\t1\t1\t0\t0\t0\n", "job. is empty"),
         (f"j\t0\t0\t{2**59}\t0\t0\n", "more than .* tasks"),
     ],
@@ -69,3 +68,8 @@ def test_a_small_cluster_holds_as_many_replicas_as_it_can(racks, replicas):
 def test_bad_samples_are_refused(tmp_path, text, message):
     with pytest.raises(InvalidFile, match=message):
         read(tmp_path, text)
+
+
+def test_an_impossible_row_is_left_out_and_does_not_start_the_clock(tmp_path):
+    arrivals = read(tmp_path, "a\t1\t1\t-5\t0\t0\nb\t70\t1\t0\t0\t0\nc\t75\t1\t0\t0\t0\n")
+    assert [(each.spec.name, each.at) for each in arrivals] == [("b", 0), ("c", 5)]

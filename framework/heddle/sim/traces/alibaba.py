@@ -30,7 +30,8 @@ def read_nodes(path: Path) -> list[Node]:
 def read_pods(path: Path, limit: int | None = None, *, at_once: bool = True) -> Trace:
     trace = Trace(path, limit)
     for row in _rows(trace, POD_COLUMNS):
-        _read_pod(trace, row, at_once)
+        with trace.job_row():
+            _read_pod(trace, row, at_once)
     return trace.finished()
 
 
@@ -40,9 +41,9 @@ def _rows(trace: Trace, columns: tuple[str, ...]) -> Iterator[dict[str, str]]:
         if not header:
             header = _header(trace, cells, columns)
             continue
-        if len(cells) != len(header):
+        if len(cells) < len(header) or any(cells[len(header) :]):  # a stray comma would shift the columns
             raise trace.fault(f"has {len(cells)} fields, and the header has {len(header)}")
-        row = dict(zip(header, cells, strict=True))
+        row = dict(zip(header, cells, strict=False))
         if not row[columns[0]]:
             raise trace.fault(f"{columns[0]} is empty")
         yield row

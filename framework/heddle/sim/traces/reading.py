@@ -8,13 +8,15 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from heddle.core.values.job_spec import Step
 from heddle.core.values.resources import UNIT
 from heddle.sim.cluster import Node
-from heddle.sim.workload import Arrival
+from heddle.sim.workload import Arrival, stretched
+from heddle.spec.foreign import refuse_foreign
 from heddle.spec.problems import InvalidFile, Problem
 
 MAX_BYTES = 256 * 2**20  # after decompression
@@ -29,6 +31,10 @@ SLOT = {"cpus": UNIT, "mem": 1024 * UNIT}  # what a MapReduce task takes
 NO_COMMAND = (Step("main", "true"),)
 
 
+class Impossible(InvalidFile):
+    """A row that is well formed, but whose numbers can't be true, such as a negative run time."""
+
+
 @dataclass(slots=True)
 class Trace:
     """A file being read, and what has been found in it."""
@@ -40,6 +46,7 @@ class Trace:
     remarks: Counter[str] = field(default_factory=Counter)  # how many jobs each one applies to
     line: int | None = None
     _tasks: int = 0
+    _impossible: Problem | None = None  # the first such row
 
     @property
     def full(self) -> bool:
@@ -59,6 +66,7 @@ class Trace:
             text = "\0"
         if "\0" in text:
             raise self.fault("is not UTF-8 text", "Save it as UTF-8. The name of a gzipped file must end in .gz.")
+        refuse_foreign(text, str(self.path))
         return text
 
     def rows(self) -> Iterator[list[str]]:
@@ -79,13 +87,23 @@ class Trace:
             self.line = reader.line_num
             raise self.fault(f"is not a row of a table: {error}") from None
 
+    @contextmanager
+    def job_row(self) -> Iterator[None]:
+        """Leaves out a job whose row is impossible, with a note. Real logs have a few among thousands."""
+        try:
+            yield
+        except Impossible as error:
+            first = self._impossible = self._impossible or error.problems[0]
+            self.remarks[f"are left out as impossible. The first is on line {first.line}: {first.cause}"] += 1
+
     def number(self, text: str, what: str, least: float = 0, most: float = MAX_SECONDS) -> float:
         try:
             value = float(text)
         except ValueError:
             value = math.nan
         if not least <= value <= most:
-            raise self.fault(f"{what} is {text[:40]!r}, not a plain number from {least:,.0f} to {most:,.0f}")
+            fault = self.fault(f"{what} is {text[:40]!r}, not a plain number from {least:,.0f} to {most:,.0f}")
+            raise fault if math.isnan(value) else Impossible(*fault.problems)
         return value
 
     def whole(self, text: str, what: str, least: int = 0, most: int = 10**9) -> int:
@@ -96,6 +114,8 @@ class Trace:
 
     def make_room(self, tasks: int) -> None:
         """Call before building a job's tasks, so that a trace which is too big is refused before it fills memory."""
+        if tasks > MAX_TASKS:
+            raise Impossible(*self.fault(f"one job has more than {MAX_TASKS:,} tasks").problems)
         self._tasks += tasks
         if self._tasks > MAX_TASKS or len(self.arrivals) >= MAX_JOBS:
             raise self.fault(
@@ -108,7 +128,12 @@ class Trace:
         self.nodes.append(node)
 
     def finished(self) -> "Trace":
+        """Returns the trace with its times counted from its first job, as many logs count them from 1970."""
         self.line = None
+        if not self.arrivals and self._impossible:
+            raise InvalidFile(self._impossible)
+        if first := min((arrival.at for arrival in self.arrivals), default=0):
+            self.arrivals = stretched(self.arrivals, 1, start=-first)
         if not self.arrivals and not self.nodes:
             raise self.fault("holds nothing to simulate", "Check the path and the trace's `format`.")
         return self

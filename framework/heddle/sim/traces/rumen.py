@@ -1,14 +1,14 @@
 """Hadoop's Rumen traces, and the topology files that come with them.
 
 A job is its maps, each preferring the hosts and racks of its input, and then its reduces. A task takes as long as its
-successful attempt did or, without one, its longest. Time starts at the first submission.
+successful attempt did or, without one, its longest.
 """
 
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -17,10 +17,10 @@ from heddle.core.values.job_spec import GroupSpec, Item, JobSpec, Preference, Us
 from heddle.core.values.resources import Amounts
 from heddle.sim.cluster import Node
 from heddle.sim.traces.reading import NO_COMMAND, SLOT, Trace
-from heddle.sim.workload import Arrival, GroupRuns, stretched
+from heddle.sim.workload import Arrival, GroupRuns
 
 BLANK = re.compile(r"\s*")
-Milliseconds = Annotated[int, Field(ge=-1, lt=10**13)]  # -1: unknown
+LATEST = 10**13  # milliseconds. A later time, like a negative one, is taken as unknown
 
 
 class _Record(BaseModel, alias_generator=to_camel):
@@ -33,8 +33,8 @@ class _Location(_Record):
 
 class _Attempt(_Record):
     result: str | None = None
-    start_time: Milliseconds = -1
-    finish_time: Milliseconds = -1
+    start_time: int = -1
+    finish_time: int = -1
 
 
 class _Task(_Record):
@@ -44,7 +44,7 @@ class _Task(_Record):
 
 class _Job(_Record):
     id: str = Field(alias="jobID")
-    submit_time: Milliseconds
+    submit_time: int
     user: str | None = None
     map_tasks: list[_Task] = []
     reduce_tasks: list[_Task] = []
@@ -64,8 +64,6 @@ def read_rumen(path: Path, limit: int | None = None) -> Trace:
         _read_job(trace, job)
         if trace.full:
             break
-    first = min((arrival.at for arrival in trace.arrivals), default=0)
-    trace.arrivals = stretched(trace.arrivals, 1, start=-first)
     return trace.finished()
 
 
@@ -110,7 +108,7 @@ def _read_job(trace: Trace, job: _Job) -> None:
             after = tuple(group.name for group in groups)
             groups.append(GroupSpec(name, SLOT, NO_COMMAND, count=len(items), items=items, after=after))
             runs.append(GroupRuns(tuple(seconds for _, seconds in timed)))
-    if not groups or job.submit_time < 0:
+    if not groups or not 0 <= job.submit_time < LATEST:
         trace.remarks["are left out, for want of a submit time or of any task that ran"] += 1
         return
     count = sum(group.count for group in groups)
@@ -125,7 +123,7 @@ def _seconds(task: _Task) -> float | None:
     ran = [
         (attempt.result == "SUCCESS", attempt.finish_time - attempt.start_time)
         for attempt in task.attempts
-        if 0 <= attempt.start_time <= attempt.finish_time
+        if 0 <= attempt.start_time <= attempt.finish_time < LATEST
     ]
     return max(ran)[1] / 1000 if ran else None
 

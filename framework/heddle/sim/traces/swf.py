@@ -32,7 +32,8 @@ def read_swf(path: Path, limit: int | None = None) -> Trace:
                 f"has {len(fields)} of the {FIELDS} fields of an SWF job",
                 "Separate fields with spaces, and start a comment with `;`.",
             )
-        _read_job(trace, fields)
+        with trace.job_row():
+            _read_job(trace, fields)
     return trace.finished()
 
 

@@ -65,14 +65,15 @@ def read_swim(path: Path, nodes: Sequence[Node], model: SwimModel, limit: int | 
     trace = Trace(path, limit)
     placer, dice = BlockPlacer(nodes, model.replicas, model.seed), random.Random(model.seed)
     for fields in trace.rows():
-        if len(fields) < FIELDS or any(fields[FIELDS:]):
+        if len(fields) < FIELDS:
             raise trace.fault(
                 f"has {len(fields)} fields, not the {FIELDS} of a SWIM job",
                 "They are job, submit time, gap, and input, shuffle and output bytes, with tabs between and no header.",
             )
         if not fields[0]:
             raise trace.fault("field 1 (job) is empty")
-        _read_job(trace, fields, model, placer, dice)
+        with trace.job_row():
+            _read_job(trace, fields, model, placer, dice)
     return trace.finished()
 
 
