@@ -64,6 +64,14 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     assert (tmp_path / "heddle.db").read_text() == "notes " * 100
 
 
+def test_a_sqlite_that_is_too_old_is_named_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.22.0")
+    with pytest.raises(StoreError, match=r"has SQLite 3\.22\.0, and Heddle needs 3\.24 or later"):
+        Store(Database(None, tmp_path))
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_an_absent_server_is_named_without_the_password(tmp_path):
     with pytest.raises(StoreError, match="can't be opened") as fault:
         Store(Database(f"postgresql://u:hush@127.0.0.1:{free_port()}/d?sslpassword=hush", tmp_path))

@@ -17,6 +17,7 @@ from heddle.store.watchdog import Watchdog
 PATIENCE = 5  # seconds to wait for a lock, a connection or an answer
 ABANDONED = 30  # seconds of silence after which PostgreSQL ends a transaction of ours, and frees its locks
 WAL_LIMIT = 16 << 20  # bytes that SQLite's log is cut back to, once the reads that made it grow are over
+OLDEST_SQLITE = (3, 24)  # the first with INSERT ... ON CONFLICT
 MIGRATION_LOCK = 0x486564646C65  # any number that is ours alone
 
 
@@ -99,6 +100,11 @@ def _locate(url: str | None, state_dir: Path) -> URL:
 
 
 def _sqlite(url: URL, begin: str) -> Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Heddle needs {'.'.join(map(str, OLDEST_SQLITE))} "
+            "or later. Use a Python with a newer SQLite, or set `store` to a PostgreSQL database."
+        )
     # Left to itself, the driver would begin no transaction for a read or a schema change.
     engine = create_engine(url, connect_args={"timeout": PATIENCE, "isolation_level": None}, max_overflow=-1)
     settings = f"PRAGMA synchronous = FULL; PRAGMA journal_size_limit = {WAL_LIMIT}"
