@@ -28,6 +28,7 @@ def test_plain(): pass
 def test_on_mesos(driver): pass
 def test_stored(store_url): pass
 """
+PROPERTY = "from hypothesis import given, strategies\n@given(strategies.none())\ndef test_law(value): pass"
 
 
 def run_suite(folder, files, *arguments, ci=""):
@@ -59,8 +60,13 @@ def test_in_ci_only_a_test_that_lacks_outside_data_may_skip(tmp_path, file, text
 
 
 @pytest.mark.slow
-def test_a_test_is_slow_by_its_fixtures_or_its_folder(tmp_path):
-    files = {"tests/test_a.py": TIERS, "tests/e2e/test_b.py": "def test_whole(): pass"}
+def test_a_test_is_slow_by_its_fixtures_its_folder_or_its_kind(tmp_path):
+    files = {
+        "tests/test_a.py": TIERS,
+        "tests/e2e/test_b.py": "def test_whole(): pass",
+        "tests/test_c.py": "def require_mesos(): pass\ndef test_with_a_cluster_of_its_own(): pass",
+        "tests/test_d.py": PROPERTY,
+    }
     quick = re.findall(r"::(\S+) PASSED", run_suite(tmp_path, files, "-m", "not slow"))
     assert quick == ["test_plain", "test_stored[sqlite]"]
 
@@ -76,6 +82,6 @@ def test_in_parallel_the_longest_files_start_first_and_each_keeps_its_order(tmp_
     assert ran == ["test_long", "test_plain", "test_on_mesos", "test_stored", "test_stored", "test_quick"]
 
 
-@pytest.mark.parametrize("start", dict.fromkeys([*SLOW_PATHS, *READ_OUTSIDE_DATA]))
-def test_each_listed_path_exists(start):
-    assert list(ROOT.glob(f"{start}*"))
+@pytest.mark.parametrize("path", sorted({*SLOW_PATHS, *READ_OUTSIDE_DATA}))
+def test_each_listed_path_exists(path):
+    assert (ROOT / path).exists()

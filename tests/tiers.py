@@ -6,8 +6,9 @@
 from collections import defaultdict
 
 import pytest
+from hypothesis import is_hypothesis_test
 
-# These start Mesos, PostgreSQL, a browser or a `heddle` process.
+# Property tests are slow, and so are those that start Mesos, PostgreSQL, a browser or many `heddle` processes.
 SLOW_FIXTURES = {"browser", "either_cluster", "mesos", "postgres", "prometheus", "shared_stage"}
 SLOW_PARAMETERS = {"store_url": "postgresql"}
 SLOW_PATHS = (
@@ -16,7 +17,6 @@ SLOW_PATHS = (
     "tests/cli/test_run.py",
     "tests/config/test_deploy.py",
     "tests/e2e/",
-    "tests/faults/test_short_run",
     "tests/local/test_embedded.py",
     "tests/sim/traces/test_public_traces.py",
     "tests/test_install.py",
@@ -25,7 +25,7 @@ SLOW_PATHS = (
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects by marker
 def pytest_collection_modifyitems(config, items):
-    for item in filter(_starts_programs, items):
+    for item in filter(_is_slow, items):
         item.add_marker("slow")
     if hasattr(config, "workerinput"):
         files = defaultdict(list)
@@ -34,12 +34,14 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for tests in sorted(files.values(), key=_expected_length, reverse=True) for item in tests]
 
 
-def _starts_programs(item):
+def _is_slow(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return (
         item.nodeid.startswith(SLOW_PATHS)
         or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
         or any(parameters.get(name) == value for name, value in SLOW_PARAMETERS.items())
+        or hasattr(item.module, "require_mesos")
+        or is_hypothesis_test(item.obj)
     )
 
 
