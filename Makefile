@@ -6,7 +6,7 @@ EXAMPLES := config/examples
 
 # More workers than cores, since most slow tests wait rather than compute.
 WORKERS ?= 8
-QUICK := -ra -n 3 -m "not slow"
+QUICK := -ra -n 4 -m "not slow"
 
 .PHONY: install run test quick lowest lint bench soak
 

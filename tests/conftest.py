@@ -1,9 +1,11 @@
+import gc
 import os
 import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from heddle.cli.main import GC_THRESHOLD
 from heddle.local.embedded import embedded_cluster
 from heddle.settings import Config, EmbeddedNode
 from tests.real_mesos.cluster import Cluster, require_mesos
@@ -22,6 +24,11 @@ settings.load_profile("quick")  # --hypothesis-profile=thorough overrides it
 # Tests start Python hundreds of times. Without cached bytecode, each start would compile Heddle again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+gc.set_threshold(GC_THRESHOLD)  # as in `heddle serve`
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what was imported and collected lasts to the end, so the garbage collector need not walk it again
 
 
 @pytest.fixture
