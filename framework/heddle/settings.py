@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heddle.core.values.policy import Policy
+from heddle.core.values.policy import Acl, Policy
 from heddle.core.values.resources import Amounts
 
 SUBMITTER = "submitter"
@@ -91,6 +91,7 @@ class Config:
     policy: Policy = field(default_factory=Policy)
     mesos: MesosSettings = MesosSettings()
     embedded_nodes: tuple[EmbeddedNode, ...] = DEFAULT_NODES
+    embedded_trusted: Acl = field(default_factory=Acl)  # who may run tasks on that cluster, beside admins
     state_dir: Path = Path("state")
     store: str | None = field(default=None, repr=False)  # a database's URL. None: SQLite in `state_dir`
     api: ApiSettings = ApiSettings()

@@ -17,6 +17,7 @@ state_dir: state
 api: {listen: "127.0.0.1:0"}
 public: {listen: "127.0.0.1:0"}
 embedded:
+  trusted: everyone
   nodes:
     - {name: n1, rack: r1, resources: {cpus: 2, mem: 2GiB}}
     - {name: n2, rack: r2, resources: {cpus: 2, mem: 2GiB}}

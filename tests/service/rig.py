@@ -23,7 +23,8 @@ ADMIN = User("boss", admin=True)
 U1, U2 = User("u1"), User("u2")
 AGENT = Agent("a1", "n1")
 TOTAL = {"cpus": 8000, "mem": 8_192_000}
-CONFIG = "queues: {a: {capacity: 70%}, b: {capacity: 30%}}\n"
+TRUSTING = "embedded: {trusted: everyone}\n"
+CONFIG = TRUSTING + "queues: {a: {capacity: 70%}, b: {capacity: 30%}}\n"
 JOB = "{name: x, queue: a, tasks: [{name: t, command: 'true', resources: {cpus: 1, mem: 128}}]}"
 
 _numbers = itertools.count(1)

@@ -8,7 +8,7 @@ from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.records import Report
 from heddle.service.errors import Conflict, Forbidden
 from heddle.spec.problems import InvalidFile
-from tests.service.rig import ADMIN, CONFIG, JOB, U1, U2, Rig
+from tests.service.rig import ADMIN, CONFIG, JOB, TRUSTING, U1, U2, Rig
 from tests.waiting import wait_until
 
 
@@ -75,7 +75,7 @@ def test_usage_counts_running_tasks_and_follows_a_move(rig):
 
 
 def test_a_reload_can_be_tried_and_then_holds_through_a_fault(rig):
-    rig.file.write_text("queues: {a: {capacity: 70%}, c: {}}\nrun_as: batch\n")
+    rig.file.write_text(TRUSTING + "queues: {a: {capacity: 70%}, c: {}}\nrun_as: batch\n")
     tried = rig.service.reload(ADMIN, dry_run=True)
     assert (tried.applied, leaves(rig), audited(rig)) == (False, ["root.a", "root.b"], [])
     assert rig.service.reload(ADMIN).changes == tried.changes

@@ -27,13 +27,25 @@ def first_admin(config: Config) -> User:
     return User(me.pw_name if personal or not _runs_as_submitter(config) else "nobody", admin=True)
 
 
-def refuse_root(config: Config, user: User) -> None:
+def check_submitter(config: Config, user: User) -> None:
+    """Raises Forbidden if the user's tasks would get powers that the config has not granted."""
+    if config.mesos.embedded and not _is_trusted(config, user):
+        raise Forbidden(
+            f"{user.name} may not run tasks on the embedded cluster: they would run as {own_account()}, and could "
+            "read all of that account's files, the admin's token included. If that is intended, an admin can add the "
+            "user to `embedded.trusted` in the scheduler's config, and run `heddle reload`."
+        )
     if _runs_as_submitter(config) and _is_root(user.name):
         raise Forbidden(
             f"This token's user is {user.name}, so the job would run as root on the agents. Submit with a token for "
             "another account (see `heddle token --help`), or set `run_as` in the scheduler's config: to one account "
             "for all jobs, or to `root` if that is what you want."
         )
+
+
+def _is_trusted(config: Config, user: User) -> bool:
+    """An admin can make a token under any name, so an admin has the powers of the scheduler's account already."""
+    return user.admin or user.name == own_account() or config.embedded_trusted.allows(user)
 
 
 def _runs_as_submitter(config: Config) -> bool:

@@ -9,7 +9,7 @@ from heddle import words
 from heddle.core.values.policy import Acl, Percent, Portions, Weight
 from heddle.settings import Address, Config
 
-LIVE = ("policy", "retention", "log")  # the parts of a config that a reload puts in force
+LIVE = ("policy", "retention", "log", "embedded_trusted")  # the parts of a config that a reload puts in force
 
 # Fields that a file calls something else. With "", what is inside stands one level up.
 KEYS = {
@@ -18,6 +18,7 @@ KEYS = {
     "children": "queues",
     "label_allotments": "per_label",
     "embedded_nodes": "embedded.nodes",
+    "embedded_trusted": "embedded.trusted",
     "masters": "master",
     "zookeeper": "master",
     "total": "mesos.total",

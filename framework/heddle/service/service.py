@@ -56,7 +56,7 @@ class Service:
         return self._loop.status()
 
     def submit(self, user: User, spec: JobSpec, text: str, key: str | None = None) -> Submitted:
-        accounts.refuse_root(self.config, user)
+        accounts.check_submitter(self.config, user)
         submission = Submission.of(user, spec, text, key)
         return self._change(lambda term: actions.submit(term, user, spec, submission))
 

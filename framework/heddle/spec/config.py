@@ -20,7 +20,7 @@ from heddle.spec import config_file
 from heddle.spec.config_file import ConfigFile
 from heddle.spec.document import Document, load_document, parse_document
 from heddle.spec.model import check
-from heddle.spec.policy import policy_of
+from heddle.spec.policy import acl_of, policy_of
 from heddle.spec.policy_checks import policy_flaws
 from heddle.spec.problems import Flaw, KeyPath, quoted
 
@@ -78,6 +78,7 @@ class _Builder:
             policy=policy_of(file),
             mesos=self._mesos(file.mesos),
             embedded_nodes=self._nodes(file),
+            embedded_trusted=acl_of(file.embedded.trusted) or default.embedded_trusted,
             state_dir=self._path(file.state_dir),
             store=self._store(file.store),
             api=self._api(file.api),

@@ -16,7 +16,7 @@ from heddle.spec import fields, units
 from heddle.spec.fields import Count, Factor, Flag, Name, Names, Period, Positive, Resources, Seconds, Span, read_by
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad
-from heddle.spec.queue_file import Queue, QueueName, Root, ShortRule, percent
+from heddle.spec.queue_file import Access, Queue, QueueName, Root, ShortRule, percent
 
 MAX_EMBEDDED_NODES = 64
 MAX_RULES = 1000
@@ -144,6 +144,8 @@ class Node(Model):
 
 class Embedded(Model):
     nodes: Annotated[list[Node], Field(min_length=1, max_length=MAX_EMBEDDED_NODES)] | None = None
+    trusted: Access | None = None
+    """Who may run tasks, beside admins. A task has all the powers of the account that started Heddle."""
 
 
 class Tls(Model):

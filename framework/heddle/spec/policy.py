@@ -60,8 +60,8 @@ def _settings(name: str, queue: queue_file.Rules) -> QueueSpec:
         name=name,
         template=_leaf("template", queue.template) if queue.template else None,
         stopped=queue.state == "stopped",
-        submit=_acl(queue.submit),
-        admin=_acl(queue.admin),
+        submit=acl_of(queue.submit),
+        admin=acl_of(queue.admin),
         max_jobs=queue.max_jobs,
         max_running_jobs=queue.max_running_jobs,
         user_caps=_user_caps(queue),
@@ -85,7 +85,7 @@ def _allotment(share: queue_file.Share) -> Allotment:
     return Allotment(share.capacity or default.capacity, share.max or default.max)
 
 
-def _acl(acl: queue_file.Acl | None) -> Acl | None:
+def acl_of(acl: queue_file.Acl | None) -> Acl | None:
     if acl is None:
         return None
     return Acl(frozenset([EVERYONE])) if EVERYONE in acl.groups else Acl(frozenset(acl.users), frozenset(acl.groups))
