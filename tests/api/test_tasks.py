@@ -78,3 +78,13 @@ def test_one_read_of_a_log_gives_at_most_64_kib(owner):
     [attempt] = owner.data(f"/jobs/{job_id}/attempts")["items"]
     piece = owner.data(f"/jobs/{job_id}/attempts/{attempt['id']}/logs", length=10**7)
     assert (len(piece["text"]), piece["next_offset"], piece["ended"]) == (65536, 65536, False)
+
+
+def test_a_raw_read_gives_bytes_and_says_where_they_are(owner, stranger, stepped):
+    def read(**query):
+        answer = owner.get(f"{stepped}/raw", params=query)
+        return answer.content, *(answer.headers[f"heddle-{name}"] for name in ("offset", "size", "ended"))
+
+    assert read(length=2) == (b"a\xc3", "0", "7", "false")
+    assert read(offset=-2) == (b"\xacb", "5", "7", "true")
+    assert stranger.get(f"{stepped}/raw").status_code == 403

@@ -54,9 +54,12 @@ def test_any_part_of_a_log_can_be_read(read, which, chunk):
     assert read(**which) == chunk
 
 
-def test_a_long_log_comes_in_pieces(read):
-    chunk = read(stream="stderr", length=2**20)
-    assert 0 < len(chunk.data) < chunk.size == 200_000
+@pytest.mark.parametrize(
+    ("longest_wait", "length", "taken"), [(600, 2**20, 200_000), (600, 70_000, 70_000), (0, 2**20, 65536)]
+)
+def test_a_long_read_joins_the_agents_pieces_while_there_is_time(read, monkeypatch, longest_wait, length, taken):
+    monkeypatch.setattr("heddle.mesos.sandbox.LONGEST_WAIT", longest_wait)
+    assert read(stream="stderr", length=length) == Chunk(0, bytes(taken), 200_000)
 
 
 def test_a_missing_sandbox_is_awaited_while_the_task_starts_and_an_error_once_it_has_ended(read):

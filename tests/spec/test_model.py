@@ -1,4 +1,5 @@
 from heddle.spec.document import parse_document
+from heddle.spec.job import parse_job
 from heddle.spec.job_file import JobFile
 from heddle.spec.model import check
 from heddle.spec.yaml_tree import PUNCTUATION
@@ -20,3 +21,13 @@ def test_a_flaw_is_reported_once_however_many_aliases_it_has():
 def test_a_document_knows_how_much_its_aliases_add():
     assert parse_document("a: &x [abc]\nb: *x\nc: *x", "f").expansion == 2 * (len("abc") + 2 * PUNCTUATION)
     assert parse_document("a: ls *.csv && b", "f").expansion == parse_document('{"a": "*x"}', "f").expansion == 0
+
+
+def test_the_aliases_of_an_item_share_one_value_in_the_job():
+    first, second = parse_job("tasks: [&g {command: a, items: [{env: {A: x}}]}, *g]").groups
+    assert first.items[0] is second.items[0]
+
+
+def test_too_many_items_are_refused_before_any_is_checked():
+    text = "tasks:\n- &g {command: a, items: [" + "bad, " * 2000 + "]}\n" + "- *g\n" * 500
+    assert "1,002,000 tasks are past the limit" in str(problem_of(parse_job, text))

@@ -99,3 +99,10 @@ def test_a_jobs_story(store, writer):
     assert " ".join(event.kind for event in events) == kinds
     assert (events[5].by, events[5].detail) == ("u2", "from a to b")
     assert [event.kind for event in store.jobs.events("j-1", limit=2)] == ["finished", "job_succeeded"]
+
+
+def test_an_outline_is_the_spec_without_items_and_variables(store, writer):
+    commit(writer, [full := full_job()])
+    groups = tuple(replace(group, items=(), env={}) for group in full.spec.groups)
+    assert store.jobs.outline(full.id) == replace(full.spec, groups=groups) != full.spec
+    assert store.jobs.outline("absent") is None

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from heddle.api import answers, bodies
-from heddle.api.context import Back, Caller, Limit
+from heddle.api.context import Back, Caller, Cursor, Limit, checking_cursor
 from heddle.api.errors import ApiError
 from heddle.core.values.job_spec import User
 from heddle.store.values import TokenInfo
@@ -56,11 +56,15 @@ def renew_framework(backend: Back, user: Caller) -> None:
 
 
 @router.get("/audit")
-def list_audit(backend: Back, user: Caller, limit: Limit = 100) -> answers.Items[answers.AuditLine]:
+def list_audit(
+    backend: Back, user: Caller, cursor: Cursor = None, limit: Limit = 100
+) -> answers.Page[answers.AuditLine]:
     """Who changed what, newest first. For admins."""
     if not user.admin:
         raise ApiError(403, "forbidden", "Only an admin may read the audit trail.")
-    return answers.Items(items=[answers.AuditLine.of(line) for line in backend.store.audit.lines(limit)])
+    with checking_cursor():
+        page = backend.store.audit.page(cursor, limit)
+    return answers.Page(items=[answers.AuditLine.of(line) for line in page.items], next=page.next)
 
 
 def _token(info: TokenInfo) -> answers.Token:

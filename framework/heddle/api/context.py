@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, TypeAlias
 
-from fastapi import Depends, Query, Request, params
-from fastapi.dependencies.utils import get_flat_params
+from fastapi import Depends, Query, Request
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
+from heddle.api.agent_reads import AgentReads
 from heddle.api.errors import ApiError
+from heddle.api.intake import Intake
 from heddle.api.rate import RateLimit
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Reason, Refused
@@ -21,6 +23,7 @@ from heddle.store.values import JobSummary
 
 # The gate has checked the token already. This puts it in the OpenAPI document.
 BEARER = Depends(HTTPBearer(auto_error=False))
+_parameters_by_route: dict[str, list[str]] = {}
 
 
 class Backend:
@@ -28,7 +31,9 @@ class Backend:
         self.service = service
         self.store = service.store
         self.submissions = RateLimit()
+        self.intake = Intake()
         self.sandboxes = Sandboxes(service.mesos)
+        self.agent_reads = AgentReads()
         self.outline = lru_cache(maxsize=256)(self._outline)
 
     def summary(self, job_id: str) -> JobSummary:
@@ -62,9 +67,9 @@ class Backend:
 
     def _outline(self, job_id: str) -> JobSpec:
         """Its spec without the bulk, to be cached: a spec can be megabytes, and never changes."""
-        if not (job := self.store.jobs.get(job_id)):
-            raise _unknown(job_id)
-        return replace(job.spec, groups=tuple(replace(group, items=(), env={}) for group in job.spec.groups))
+        if spec := self.store.jobs.outline(job_id):
+            return spec
+        raise _unknown(job_id)
 
 
 def position_of(spec: JobSpec, group: str) -> int:
@@ -90,12 +95,20 @@ async def refuse_unknown_parameters(request: Request) -> None:
     """FastAPI ignores them, so a misspelt `dry_run` would reload, and a misspelt filter would list every job."""
     if not request.query_params:
         return
-    fields = get_flat_params(request.scope["route"].dependant)
-    known = [field.alias for field in fields if isinstance(field.field_info, params.Query)]
+    known = _query_parameters(request.scope["route"])
     for name in request.query_params:
         if name not in known:
             fix = suggestion(name, known) if known else "It takes none."
             raise ApiError(422, "invalid_input", f"This route has no parameter {quoted(name)}. {fix}")
+
+
+def _query_parameters(route: APIRoute) -> list[str]:
+    """Returns the names that the route's OpenAPI entry gives. The whole document takes too long to build for this."""
+    if route.name not in _parameters_by_route:
+        [path] = get_openapi(title=route.name, version="1", routes=[route])["paths"].values()
+        parameters = [each for operation in path.values() for each in operation.get("parameters", ())]
+        _parameters_by_route[route.name] = [each["name"] for each in parameters if each["in"] == "query"]
+    return _parameters_by_route[route.name]
 
 
 async def _backend(request: Request) -> Backend:

@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from heddle.api import answers, bodies
 from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cursor
@@ -18,7 +17,7 @@ from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState
 from heddle.core.values.views import JobView
-from heddle.spec.document import decode, parse_document
+from heddle.spec.document import Document, decode
 from heddle.spec.job import job_from
 from heddle.spec.mistakes import job_mistakes
 from heddle.spec.problems import InvalidFile, Problem
@@ -52,22 +51,21 @@ async def submit_job(
 ) -> answers.Submitted:
     """Submit a job. Repeated with the same `Idempotency-Key`, it answers 200 with the first job's id."""
     await _count_submission(backend, user)
-    content = await request.body()
 
-    def submit() -> answers.Submitted:
-        try:
-            spec = job_from(document := parse_document(content, file))
-        except InvalidFile as error:
-            if not _mangled_as_a_form(request, content):
-                raise
-            fix = "With curl, use `--data-binary @FILE`: -d drops the line breaks, and -F wraps the file."
-            raise InvalidFile(*error.problems, Problem(file, None, "", "sent as a form", fix)) from None
+    def submit(document: Document, content: bytes) -> answers.Submitted:
+        spec = job_from(document)
         job = backend.service.submit(user, spec, decode(content, file), idempotency_key)
         flaws = chain((flaw_of(reason, spec) for reason in job.warnings), job_mistakes(document))
         warnings = [answers.Problem.of(problem) for problem in document.locate(flaws)]
         return answers.Submitted(id=job.id, queue=job.queue, created=job.created, warnings=warnings)
 
-    submitted = await run_in_threadpool(submit)
+    try:
+        submitted = await backend.intake.take(request, user.name, file, submit)
+    except InvalidFile as error:
+        if not _mangled_as_a_form(request, await request.body()):
+            raise
+        fix = "With curl, use `--data-binary @FILE`: -d drops the line breaks, and -F wraps the file."
+        raise InvalidFile(*error.problems, Problem(file, None, "", "sent as a form", fix)) from None
     response.status_code = 201 if submitted.created else 200
     return submitted
 

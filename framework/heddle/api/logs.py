@@ -1,37 +1,59 @@
-"""The route that relays a task's log from its agent's sandbox."""
+"""Routes that relay a task's log from its agent's sandbox, as text or as bytes."""
 
 import codecs
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal, TypeAlias
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Depends, Query, Response
 
 from heddle.api import answers
-from heddle.api.context import Back, Caller
+from heddle.api.context import Back, Backend, Caller
 from heddle.api.errors import ApiError
-from heddle.mesos.sandbox import main_step, step_names
+from heddle.core.values.job_spec import JobSpec
+from heddle.core.values.records import AttemptRecord
+from heddle.mesos.sandbox import Chunk, main_step, step_names
 from heddle.service.errors import Unavailable
 from heddle.spec.problems import quoted, suggestion
 
-router = APIRouter(tags=["tasks"])
+router = APIRouter(prefix="/jobs/{job_id}/attempts/{attempt_id}/logs", tags=["tasks"])
 
 LONGEST_CHARACTER = 4  # in UTF-8
-LONGEST_READ = 64 * 1024
+LONGEST_TEXT = 64 * 1024
+LONGEST_RAW = 1024 * 1024
+BYTES = "application/octet-stream"
 
 
-@router.get("/jobs/{job_id}/attempts/{attempt_id}/logs")
-def read_log(
+@dataclass(frozen=True, slots=True)
+class LogFile:
+    """One stream of one step of an attempt, which the caller may read."""
+
+    backend: Backend
+    framework_id: str
+    spec: JobSpec
+    attempt: AttemptRecord  # as it was before the read: if it had ended by then, the log is complete
+    step: str
+    stream: str
+
+    async def read(self, offset: int, length: int) -> Chunk:
+        read = partial(
+            self.backend.sandboxes.read, self.framework_id, self.spec, self.attempt, self.step, self.stream, offset
+        )
+        return await self.backend.agent_reads.run(self.attempt.address, partial(read, length))
+
+    def ends_with(self, chunk: Chunk) -> bool:
+        return self.attempt.ended is not None and chunk.offset + len(chunk.data) >= chunk.size
+
+
+def _find_log(
     backend: Back,
     user: Caller,
     job_id: str,
     attempt_id: str,
     step: Annotated[str | None, Query(description="By default, the first main process.")] = None,
     stream: Literal["stdout", "stderr"] = "stdout",
-    offset: Annotated[int, Query(gt=-(2**53), lt=2**53, description="In bytes. Negative: from the end.")] = 0,
-    length: Annotated[int, Query(ge=LONGEST_CHARACTER, description="One read gives at most 64 KiB.")] = LONGEST_READ,
-) -> answers.Log:
-    """A piece of a log. To follow it, ask again from `next_offset` until `ended`. For the job's managers."""
+) -> LogFile:
     backend.require_manager(user, backend.summary(job_id), "logs")
-    # Read before the log is: if it had ended by then, the log is complete.
     attempt = backend.store.jobs.attempt(attempt_id)
     if attempt is None or attempt.job_id != job_id:
         raise ApiError(404, "unknown_attempt", f"Job {job_id} has no attempt {quoted(attempt_id)}.")
@@ -43,18 +65,45 @@ def read_log(
     status = backend.service.status()
     if status.framework_id is None:
         raise Unavailable(status.problem or "The scheduler is not registered with Mesos yet.")
+    return LogFile(backend, status.framework_id, spec, attempt, step, stream)
 
-    chunk = backend.sandboxes.read(
-        status.framework_id, spec, attempt, step=step, stream=stream, offset=offset, length=min(length, LONGEST_READ)
-    )
-    ended = attempt.ended is not None and chunk.offset + len(chunk.data) >= chunk.size
+
+Log: TypeAlias = Annotated[LogFile, Depends(_find_log)]
+Offset: TypeAlias = Annotated[int, Query(gt=-(2**53), lt=2**53, description="In bytes. Negative: from the end.")]
+
+
+@router.get("")
+async def read_log(
+    log: Log,
+    offset: Offset = 0,
+    length: Annotated[int, Query(ge=LONGEST_CHARACTER, description="One read gives at most 64 KiB.")] = LONGEST_TEXT,
+) -> answers.Log:
+    """A piece of a log, as text. To follow it, ask again from `next_offset` until `ended`. For the job's managers."""
+    chunk = await log.read(offset, min(length, LONGEST_TEXT))
+    ended = log.ends_with(chunk)
     text, taken = codecs.utf_8_decode(chunk.data, "replace", ended)  # leaves a split character for the next piece
     return answers.Log(
-        step=step,
-        stream=stream,
+        step=log.step,
+        stream=log.stream,
         text=text,
         offset=chunk.offset,
         next_offset=chunk.offset + taken,
         size=chunk.size,
         ended=ended,
     )
+
+
+@router.get("/raw", responses={200: {"content": {BYTES: {}}}})
+async def read_raw_log(
+    log: Log,
+    offset: Offset = 0,
+    length: Annotated[int, Query(ge=0, description="One read gives at most 1 MiB.")] = LONGEST_RAW,
+) -> Response:
+    """A piece of a log, byte for byte, with the headers `Heddle-Offset`, `Heddle-Size` and `Heddle-Ended`."""
+    chunk = await log.read(offset, min(length, LONGEST_RAW))
+    headers = {
+        "Heddle-Offset": str(chunk.offset),
+        "Heddle-Size": str(chunk.size),
+        "Heddle-Ended": "true" if log.ends_with(chunk) else "false",
+    }
+    return Response(chunk.data, headers=headers, media_type=BYTES)

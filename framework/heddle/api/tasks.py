@@ -12,7 +12,7 @@ from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cu
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.records import AttemptRecord, AttemptState, Outcome
 from heddle.mesos.sandbox import step_names
-from heddle.store.values import JobSummary
+from heddle.store.values import JobEvent, JobSummary
 
 router = APIRouter(prefix="/jobs/{job_id}", tags=["tasks"])
 
@@ -49,6 +49,10 @@ class Presenter:
             message=attempt.message if self._manager else None,
             steps=step_names(group),
         )
+
+    def event(self, event: JobEvent) -> answers.Event:
+        attempt = self(event.attempt) if event.attempt else None
+        return answers.Event(time=event.time, kind=event.kind, by=event.by, detail=event.detail, attempt=attempt)
 
 
 @router.get("/tasks")
@@ -99,17 +103,18 @@ def list_events(
 ) -> answers.Items[answers.Event]:
     """The latest `limit` things that happened to the job, oldest first."""
     present = Presenter(backend, user, job_id)
-    items = [
-        answers.Event(
-            time=event.time,
-            kind=event.kind,
-            by=event.by,
-            detail=event.detail,
-            attempt=present(event.attempt) if event.attempt else None,
-        )
-        for event in backend.store.jobs.events(job_id, limit)
-    ]
-    return answers.Items(items=items)
+    return answers.Items(items=[present.event(event) for event in backend.store.jobs.events(job_id, limit)])
+
+
+@router.get("/history")
+def list_history(
+    backend: Back, user: Caller, job_id: str, cursor: Cursor = None, limit: Limit = 200
+) -> answers.Page[answers.Event]:
+    """Every event: the job's own, then each attempt's. A page covers `limit` attempts."""
+    present = Presenter(backend, user, job_id)
+    with checking_cursor():
+        page = backend.store.jobs.history(job_id, cursor, limit)
+    return answers.Page(items=[present.event(event) for event in page.items], next=page.next)
 
 
 def _tasks_from(outline: JobSpec, only: str | None, first_position: int, first_index: int) -> Iterator[tuple[int, int]]:

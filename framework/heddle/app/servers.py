@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import uvicorn
 from fastapi import FastAPI
 
+from heddle.app.request_timeout import TimedProtocol
 from heddle.service.errors import CannotStart
 from heddle.settings import Address, Tls
 
@@ -42,6 +43,7 @@ def url_of(listener: socket.socket, address: Address, tls: Tls | None = None, *,
 def serving(app: FastAPI, listener: socket.socket, tls: Tls | None = None) -> Iterator[None]:
     config = uvicorn.Config(
         app,
+        http=TimedProtocol,
         ssl_certfile=tls.cert_file if tls else None,
         ssl_keyfile=tls.key_file if tls else None,
         log_config=None,

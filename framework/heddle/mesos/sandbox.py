@@ -1,19 +1,23 @@
 """Reading tasks' logs from their agents."""
 
+import time
 from binascii import a2b_base64
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import requests
 
 from heddle.core.values.job_spec import GroupSpec, JobSpec
 from heddle.core.values.records import AttemptRecord, Report
-from heddle.mesos.agent_api import call_agent
+from heddle.mesos.agent_api import AgentConnection
 from heddle.mesos.sandbox_paths import sandbox_of
 from heddle.settings import MesosSettings
 from heddle_executor.contract import log_file, task_folder
 
 NEVER_ON_AGENT = frozenset({Report.INVALID, Report.DROPPED, Report.MISSED_EXECUTOR, Report.UNHEARD_OF})
 UNSTARTED = frozenset({Report.LAUNCH_FAILED, Report.FETCH_FAILED})
+LONGEST_WAIT = 1.0  # seconds, after which a long read returns what it has
 
 
 class SandboxError(Exception):
@@ -62,32 +66,44 @@ class Sandboxes:
         path = f"{folder}/{log_file(step or main, stream)}"
         if attempt.report in UNSTARTED and (step or main, stream) == (main, "stderr"):
             path = f"{sandbox}/stderr"  # where the executor, the fetcher and Python say what went wrong
-        if offset < 0:
-            end = self._read(attempt, path, 0, 0)
-            offset = max(0, offset + end.size) if end else 0
-        if chunk := self._read(attempt, path, offset, length):
-            return chunk
-        ran = attempt.ended is not None and attempt.report not in UNSTARTED
-        if ran and not self._read(attempt, f"{sandbox}/stderr", 0, 0):
-            raise SandboxError(f"{attempt.hostname} has no sandbox for this task. Mesos removes old ones.")
+        with AgentConnection(self._settings, attempt.address) as agent:
+            if chunk := _read_range(partial(_read_file, agent, attempt, path), offset, length):
+                return chunk
+            ran = attempt.ended is not None and attempt.report not in UNSTARTED
+            if ran and not _read_file(agent, attempt, f"{sandbox}/stderr", 0, 0):
+                raise SandboxError(f"{attempt.hostname} has no sandbox for this task. Mesos removes old ones.")
         return nothing
 
-    def _read(self, attempt: AttemptRecord, path: str, offset: int, length: int) -> Chunk | None:
-        """None if there is no such file."""
-        agent = f"The agent on {attempt.hostname} ({attempt.address})"
-        try:
-            call = {"type": "READ_FILE", "read_file": {"path": path, "offset": offset, "length": length}}
-            response = call_agent(self._settings, attempt.address, call)
-        except requests.exceptions.SSLError as error:
-            raise SandboxError(f"{agent} failed the TLS check. See `mesos.ca_file` in the config.") from error
-        except OSError as error:
-            raise SandboxError(f"{agent} is not answering.") from error
-        if response.status_code == 404:
-            return None
-        if response.status_code in (401, 403):
-            raise SandboxError(f"{agent} refuses the scheduler's credentials. See `mesos.agent` in the config.")
-        try:
-            answer = response.json()["read_file"]
-            return Chunk(offset, a2b_base64(answer.get("data", "")), int(answer["size"]))
-        except (ValueError, KeyError):
-            raise SandboxError(f"{agent} would not read the log: status {response.status_code}.") from None
+
+def _read_range(read: Callable[[int, int], Chunk | None], offset: int, length: int) -> Chunk | None:
+    """Joins as many reads as the range takes, since an agent gives only 16 pages at a time."""
+    if offset < 0:
+        end = read(0, 0)
+        offset = max(0, offset + end.size) if end else 0
+    deadline, data, size = time.monotonic() + LONGEST_WAIT, bytearray(), None
+    while chunk := read(offset + len(data), length - len(data)):
+        data += chunk.data
+        size = chunk.size
+        if not chunk.data or len(data) >= min(length, size - offset) or time.monotonic() > deadline:
+            break
+    return None if size is None else Chunk(offset, bytes(data), size)
+
+
+def _read_file(agent: AgentConnection, attempt: AttemptRecord, path: str, offset: int, length: int) -> Chunk | None:
+    """Returns None if there is no such file."""
+    name = f"The agent on {attempt.hostname} ({attempt.address})"
+    try:
+        response = agent.call({"type": "READ_FILE", "read_file": {"path": path, "offset": offset, "length": length}})
+    except requests.exceptions.SSLError as error:
+        raise SandboxError(f"{name} failed the TLS check. See `mesos.ca_file` in the config.") from error
+    except OSError as error:
+        raise SandboxError(f"{name} is not answering.") from error
+    if response.status_code == 404:
+        return None
+    if response.status_code in (401, 403):
+        raise SandboxError(f"{name} refuses the scheduler's credentials. See `mesos.agent` in the config.")
+    try:
+        answer = response.json()["read_file"]
+        return Chunk(offset, a2b_base64(answer.get("data", "")), int(answer["size"]))
+    except (ValueError, KeyError):
+        raise SandboxError(f"{name} would not read the log: status {response.status_code}.") from None

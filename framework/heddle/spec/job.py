@@ -1,6 +1,6 @@
 """A job file to a JobSpec, with the checks that span more than one key."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from pathlib import Path
@@ -26,12 +26,14 @@ def parse_job(content: bytes | str, file: str = "job") -> JobSpec:
 
 
 def job_from(document: Document) -> JobSpec:
+    document.refuse(_count_flaws(_listed_items(document.data)))  # before the check, which is costly for each item
     file = check(JobFile, document)
+    items = _items(file)
     pods = [Pod.of(group) for group in file.tasks]
     sizing = [file.tags.get(tag) for tag in _SIZING_TAGS]
     job = JobSpec(
         name=file.name or _default_name(document),
-        groups=tuple(_group(group, pods[place], place) for place, group in enumerate(file.tasks)),
+        groups=tuple(_group(group, pods[place], place, items) for place, group in enumerate(file.tasks)),
         queue=file.queue,
         priority=file.priority,
         gang=GangSpec(file.gang.timeout, file.gang.on_timeout in ("fail", "hard")) if file.gang else None,
@@ -48,8 +50,21 @@ def _default_name(document: Document) -> str:
     return (not document.path and visible(Path(document.file).stem).strip()[:MAX_NAME]) or "job"
 
 
-def _group(group: job_file.Group, pod: Pod, place: int) -> GroupSpec:
-    items = tuple(Item(item.env, _preference(item.prefer)) for item in group.items or ())
+def _listed_items(data: object) -> int:
+    """Returns the number of items in a file whose shape has not been checked."""
+    groups = data.get("tasks") if isinstance(data, dict) else None
+    lists = [group.get("items") for group in groups if isinstance(group, dict)] if isinstance(groups, list) else []
+    return sum(len(items) for items in lists if isinstance(items, list))
+
+
+def _items(file: JobFile) -> dict[int, Item]:
+    """Returns each item by the id() of its model. Aliases share a model, so they share an item too."""
+    models = {id(item): item for group in file.tasks for item in group.items or ()}
+    return {key: Item(item.env, _preference(item.prefer)) for key, item in models.items()}
+
+
+def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, Item]) -> GroupSpec:
+    items = tuple(all_items[id(item)] for item in group.items or ())
     return GroupSpec(
         name=group.name or f"task{place}",
         resources=pod.resources,
@@ -95,14 +110,18 @@ def _flaws(file: JobFile, pods: Sequence[Pod], job: JobSpec) -> Iterator[Flaw]:
             limit = f"the limit of {MAX_LAUNCH_BYTES // 1024} KiB"
             cause = f"a task's commands, variables and fetches come to {size // 1024:,} KiB, past {limit}"
             yield Flaw(("tasks", place), cause, "Put the data in a file, and `fetch` it.")
-    if (tasks := job.task_count) > MAX_TASKS:
-        yield Flaw(("tasks",), f"{tasks:,} tasks are past the limit of {MAX_TASKS:,} for a job", "Split the job.")
+    yield from _count_flaws(job.task_count)
     if len(file.tags) > MAX_TAGS:
         yield Flaw(("tags",), f"has more than the limit of {MAX_TAGS} entries")
     yield from _order_flaws(job.groups)
     yield from _sizing_flaws(job.queue_sizing or QueueSizing())
     if file.gang:
         yield from _gang_flaws(file.gang, job)
+
+
+def _count_flaws(tasks: int) -> Iterator[Flaw]:
+    if tasks > MAX_TASKS:
+        yield Flaw(("tasks",), f"{tasks:,} tasks are past the limit of {MAX_TASKS:,} for a job", "Split the job.")
 
 
 def _launch_bytes(group: GroupSpec) -> int:

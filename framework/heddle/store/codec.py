@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, TypeVar
@@ -30,6 +31,15 @@ def encode_job(job: JobRecord) -> str:
 
 def decode_job(text: str, spec: JobSpec) -> JobRecord:
     return _build(JobRecord, {**json.loads(text), "spec": spec})
+
+
+def decode_outline(text: str) -> JobSpec:
+    """Returns a spec without its groups' items and variables, which can take hundreds of megabytes once decoded."""
+    with _outlining:  # so that only one thread at a time holds them
+        spec = json.loads(text)
+        for group in spec["groups"]:
+            group.update(items=(), env={})
+    return _build(JobSpec, spec)
 
 
 def digest(text: str) -> str:
@@ -66,4 +76,5 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(list[kind], config=ConfigDict(extra="forbid", hide_input_in_errors=True))
 
 
+_outlining = threading.Lock()
 _encoder = json.JSONEncoder(default=_set_fields, separators=(",", ":"), check_circular=False)

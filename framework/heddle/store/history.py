@@ -13,7 +13,7 @@ def events_of(job: JobRecord, attempts: Iterable[AttemptRecord], lines: Iterable
     if job.started is not None:
         events.append(JobEvent(job.started, "job_started"))
     for attempt in sorted(attempts, key=lambda each: (each.launched, each.group, each.index, each.number)):
-        events += _attempt_events(attempt)
+        events += attempt_events(attempt)
     if job.ended is not None:
         events.append(JobEvent(job.ended, f"job_{job.state}"))
     return sorted(events, key=lambda event: event.time)
@@ -24,7 +24,7 @@ def last_change(attempt: AttemptRecord) -> float:
     return attempt.ended or attempt.suspended_at or resumed or attempt.started or attempt.launched
 
 
-def _attempt_events(attempt: AttemptRecord) -> Iterator[JobEvent]:
+def attempt_events(attempt: AttemptRecord) -> Iterator[JobEvent]:
     yield JobEvent(attempt.launched, "launched", attempt)
     if attempt.started is not None:
         yield JobEvent(attempt.started, "started", attempt)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +12,9 @@ from heddle.core.values.events import Recover
 from heddle.core.values.job_spec import JobSpec
 from heddle.core.values.records import AttemptRecord, JobRecord, JobState
 from heddle.core.values.views import GroupProgress
-from heddle.store.codec import decode, decode_job, storable
+from heddle.store.codec import decode, decode_job, decode_outline, storable
 from heddle.store.database import Database
-from heddle.store.history import events_of
+from heddle.store.history import attempt_events, events_of
 from heddle.store.schema import attempts, audit, jobs, submissions
 from heddle.store.values import AuditLine, JobEvent, JobSummary, Page
 
@@ -33,6 +33,12 @@ class Jobs:
         with self._database.reading() as connection:
             row = connection.execute(WITH_SPECS.where(jobs.c.id == storable(job_id))).first()
         return decode_job(row.record, decode(JobSpec, row.spec)) if row else None
+
+    def outline(self, job_id: str) -> JobSpec | None:
+        """Returns the job's spec without its groups' items and variables."""
+        with self._database.reading() as connection:
+            text = connection.scalar(select(submissions.c.spec).where(submissions.c.job_id == storable(job_id)))
+        return None if text is None else decode_outline(text)
 
     def summary(self, job_id: str) -> JobSummary | None:
         with self._database.reading() as connection:
@@ -106,12 +112,16 @@ class Jobs:
         job_id = storable(job_id)
         # Each attempt has an event at `changed`, so the latest events all belong to the latest changed attempts.
         latest = select(attempts.c.record).where(attempts.c.job_id == job_id).order_by(attempts.c.changed.desc())
-        lines = select(audit.c.line).where(audit.c.job_id == job_id).order_by(audit.c.id)
         with self._database.reading() as connection:
-            record = connection.scalar(select(jobs.c.record).where(jobs.c.id == job_id))
             tried = [decode(AttemptRecord, text) for text in connection.scalars(latest.limit(limit))]
-            done = [decode(AuditLine, text) for text in connection.scalars(lines)]
-        return [] if record is None else events_of(decode_job(record, NO_SPEC), tried, done)[-limit:]
+            return _events(connection, job_id, tried)[-limit:]
+
+    def history(self, job_id: str, after: str | None = None, limit: int = 1000) -> Page[JobEvent]:
+        """Returns the events of `limit` attempts, in the order of tasks. The first page starts with the job's own."""
+        page = self.attempts(job_id, after=after, limit=limit)
+        with self._database.reading() as connection:
+            own = _events(connection, storable(job_id), ()) if after is None else []
+        return Page([*own, *(event for attempt in page.items for event in attempt_events(attempt))], page.next)
 
     def unfinished(self) -> Iterator[Recover]:
         """Oldest first, each with all its attempts."""
@@ -122,6 +132,13 @@ class Jobs:
         found = [decode_job(record, spec_of(spec)) for record, spec in rows]
         for job in sorted(found, key=lambda job: (job.submitted, job.id)):
             yield Recover(job, [decode(AttemptRecord, record) for record in tried.pop(job.id, ())])
+
+
+def _events(connection: Connection, job_id: str, tried: Iterable[AttemptRecord]) -> list[JobEvent]:
+    record = connection.scalar(select(jobs.c.record).where(jobs.c.id == job_id))
+    lines = connection.scalars(select(audit.c.line).where(audit.c.job_id == job_id).order_by(audit.c.id))
+    done = [decode(AuditLine, text) for text in lines]
+    return [] if record is None else events_of(decode_job(record, NO_SPEC), tried, done)
 
 
 def _attempts_of_unfinished(connection: Connection) -> dict[str, list[str]]:
