@@ -84,10 +84,51 @@ def test_a_waiting_job_can_be_explained_changed_and_killed(heddle, submit):
     assert heddle("priority", job_id, -3, "--json").json["priority"] == -3
     assert heddle("move", job_id, "etl").out == f"{job_id} is now in root.prod.etl\n"
     assert heddle("move", job_id, "elt").code == 2
-    killed = heddle("kill", "j-none", job_id)
-    assert (killed.code, killed.out) == (2, f"{job_id}: killed\n")
+    killed = heddle("kill", job_id, job_id)
+    assert (killed.code, killed.out) == (0, f"{job_id}: killed\n")
     assert heddle("wait", job_id).code == 1
     assert row(heddle("status", job_id), "main")[2:] == ["1", "0", "0", "0", "0", "1"]
+
+
+@pytest.mark.parametrize(("other", "code"), [("main/0", 2), ("main", 2), ("j-none", 2), ("", 2), ("another user's", 1)])
+def test_one_bad_argument_keeps_kill_from_killing_anything(heddle, submit, live, monkeypatch, other, code):
+    other = submit(unfit()) if other == "another user's" else other
+    monkeypatch.setenv("HEDDLE_TOKEN", live.token("u2"))
+    job_id = submit(unfit())
+    result = heddle("kill", job_id, other)
+    assert (result.code, result.out, other in result.err) == (code, "", True)
+    assert heddle("status", job_id, "--json").json["state"] == "pending"
+
+
+def test_a_job_that_has_ended_does_not_keep_others_from_being_killed(heddle, submit):
+    ended, waiting = submit(unfit()), submit(unfit())
+    heddle("kill", ended)
+    result = heddle("kill", ended, waiting)
+    assert (result.code, result.out) == (1, f"{waiting}: killed\n")
+
+
+def test_a_json_list_is_whole_unless_a_limit_is_given(heddle, live, monkeypatch):
+    monkeypatch.setattr("heddle.cli.client.PAGE", 40)
+    with live.session("many") as session:
+        job_ids = [session.submit(unfit(count=250)) for _ in range(101)]
+        for job_id in job_ids:
+            session.post(f"/jobs/{job_id}/kill")
+    assert [each["id"] for each in heddle("jobs", "--user", "many", "--json").json] == job_ids[::-1]
+    assert [each["index"] for each in heddle("tasks", job_ids[0], "--json").json] == list(range(250))
+    assert [each["job_id"] for each in heddle("audit", "--json").json if each["user"] == "many"] == job_ids[::-1]
+    for command, rows in ((["jobs"], 50), (["tasks", job_ids[0]], 200), (["audit"], 100)):
+        assert len(heddle(*command, "--json", "--limit", 45).json) == 45
+        table = heddle(*command)
+        assert (table.out.count("\n") - 1, "--limit shows more" in table.err) == (rows, True)
+
+
+def test_all_events_come_in_the_order_of_the_latest(heddle, submit, monkeypatch):
+    job_id = submit(job("test $HEDDLE_ATTEMPT = 2", count=3, retries=1), "--wait")
+    latest = heddle("events", job_id, "--json", "--limit", 100).json
+    monkeypatch.setattr("heddle.cli.client.PAGE", 2)
+    monkeypatch.setattr("heddle.cli.client.LATEST_EVENTS", 3)
+    assert (heddle("events", job_id, "--json").json, len(latest)) == (latest, 3 + 6 * 3)
+    assert heddle("events", job_id, "--json", "--limit", 4).json == latest[-4:]
 
 
 def test_headroom_shows_what_has_run_out(heddle, submit):

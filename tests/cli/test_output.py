@@ -1,10 +1,7 @@
-import sys
-
 import pytest
 
 from heddle.cli import phrases
 from heddle.cli.output import Table, say
-from heddle.cli.tailing import Piece, show
 
 
 def test_users_text_is_neither_markup_nor_control(capsys):
@@ -21,13 +18,6 @@ def test_columns_line_up_by_width_on_screen_and_empty_ones_go(capsys):
     table.add("abc", "", "100")
     table.show()
     assert capsys.readouterr().out == "NAME      N\n日本語    1\nabc     100\n"
-
-
-@pytest.mark.parametrize(("terminal", "shown"), [(False, "\x1b[31ma\x1b]0;t\x07\r\n"), (True, "a\\x1b]0;t\\x07\n")])
-def test_logs_are_exact_in_a_pipe_and_harmless_in_a_terminal(capsys, monkeypatch, terminal, shown):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
-    show(Piece({}, "main", "stdout", "\x1b[31ma\x1b]0;t\x07\r\n"))
-    assert capsys.readouterr().out == shown
 
 
 @pytest.mark.parametrize(("mib", "text"), [(0, "0"), (100, "100 MiB"), (1536, "1.5 GiB"), (10 * 2**20, "10 TiB")])

@@ -11,6 +11,7 @@ import yaml
 
 from tests.api.live import job, unfit
 from tests.processes import is_alive, pids_within
+from tests.waiting import wait_until
 
 
 @pytest.fixture
@@ -82,11 +83,53 @@ def test_an_interrupt_leaves_nothing_behind(job_file, scratch, number):
     assert (process.returncode, b"Traceback" in errors, is_alive(task)) == (130, False, False)
 
 
-def test_on_real_mesos_it_leaves_no_framework(mesos, job_file, tmp_path):
+def test_a_job_that_would_be_refused_keeps_the_others_from_starting(heddle, job_file, monkeypatch):
+    monkeypatch.setattr("heddle.cli.temporary.running", lambda *_: pytest.fail("a scheduler was started"))
+    result = heddle("run", job_file(job()), lost := job_file(job(queue="etl")))
+    assert (result.code, f"{lost}: " in result.err, "add --config FILE" in result.err) == (2, True, True)
+
+
+@pytest.mark.parametrize("variable", ["HEDDLE_URL", "HEDDLE_SETTINGS", "OTHER"])
+def test_it_says_that_it_does_not_use_the_users_scheduler(heddle, job_file, monkeypatch, variable):
+    monkeypatch.setenv(variable, str(job_file({})))
+    said = heddle("run", job_file(job(queue="absent"))).err
+    assert ("on this machine" in said, "use `heddle submit`" in said) == (True, variable != "OTHER")
+
+
+def on_mesos(mesos, folder, **settings):
+    """Starts a cluster, and returns a config file for it."""
     mesos.start_master()
     mesos.start_agent("a1", rack="r1")
-    config = tmp_path / "mesos.yaml"
-    config.write_text(json.dumps({"mesos": {"master": mesos.urls[0]}, "run_as": pwd.getpwuid(os.getuid()).pw_name}))
+    config, account = folder / "mesos.yaml", pwd.getpwuid(os.getuid()).pw_name
+    config.write_text(json.dumps({"mesos": {"master": mesos.urls[0], **settings}, "run_as": account}))
+    return config
+
+
+@pytest.mark.parametrize(("settings", "timeout"), [({}, 30), ({"failover_timeout": "1s"}, 1)])
+def test_mesos_soon_ends_the_tasks_of_a_run_that_was_killed(mesos, job_file, tmp_path, monkeypatch, settings, timeout):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    arguments = command(job_file(job("echo $$; sleep 600")), "--config", on_mesos(mesos, tmp_path, **settings))
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        task = int(process.stdout.readline().split()[-1])
+        [framework] = mesos.operator("GET_FRAMEWORKS")["frameworks"]
+        process.kill()
+    assert framework["framework_info"]["failover_timeout"] == timeout
+    if settings:  # the default is too long for a test to wait
+        wait_until(lambda: not is_alive(task) and not mesos.operator("GET_FRAMEWORKS").get("frameworks"))
+
+
+def test_a_run_whose_framework_is_removed_fails(mesos, job_file, tmp_path):
+    arguments = command(job_file(job("echo up; sleep 600")), "--config", on_mesos(mesos, tmp_path))
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        [framework] = mesos.operator("GET_FRAMEWORKS")["frameworks"]
+        mesos.operator("TEARDOWN", {"framework_id": framework["framework_info"]["id"]})
+        errors = process.communicate()[1]
+    assert (process.returncode, "has removed this run's framework" in errors) == (1, True)
+
+
+def test_on_real_mesos_it_leaves_no_framework(mesos, job_file, tmp_path):
+    config = on_mesos(mesos, tmp_path)
     result = run(job_file(job("echo hello")), "--config", config)
     assert (result.returncode, result.stdout) == (0, "main/0 | hello\n"), result.stderr
     assert not mesos.operator("GET_FRAMEWORKS").get("frameworks")

@@ -1,12 +1,13 @@
 """What a scheduler with some config would say to a job. An empty core is given the job, and its answer is used."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from heddle.core.scheduler import Scheduler
 from heddle.core.values.events import Submit, Surveyed
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import PlacementRule, Policy, RuleKind
-from heddle.core.values.reasons import Reason
+from heddle.core.values.reasons import Reason, Refused
 from heddle.local.machine import measure
 from heddle.settings import Config
 from heddle.sim.allocator import Allocator, Node
@@ -34,6 +35,17 @@ def try_job(job: JobSpec, config: Config) -> list[Reason]:
         core.apply(0.0, _survey(config))
     core.decide(0.0)
     return [reason for reason in core.view_job("trial").reasons if reason.code in DEAD_ENDS]
+
+
+def first_refusal(jobs: Sequence[JobSpec], policy: Policy, user: User) -> tuple[int, Reason] | None:
+    """Returns the position of the first job that would be refused if all were submitted in turn, and the reason."""
+    core = Scheduler(policy)
+    for position, job in enumerate(jobs):
+        try:
+            core.apply(0.0, Submit(f"trial-{position}", job, user))
+        except Refused as refused:
+            return position, refused.reason
+    return None
 
 
 def _survey(config: Config) -> Surveyed:

@@ -72,9 +72,13 @@ def kill(job_ids: JobIds, as_json: AsJson = False) -> None:
     """Stop jobs. Their tasks get SIGTERM, then SIGKILL after the grace period."""
     from heddle.cli.client import Denied
 
+    if task := next((word for word in job_ids if "/" in word), None):
+        raise Invalid(f"`{task}` names a task, and `heddle kill` takes only whole jobs. Nothing was killed.")
     client = connect()
+    if len(job_ids) > 1:  # of a single job, the scheduler's own check is enough
+        _check_killable(client, job_ids)
     jobs, refusals = [], []
-    for job_id in job_ids:
+    for job_id in dict.fromkeys(job_ids):
         try:
             job = client.post("jobs", job_id, "kill")
         except Denied as refusal:
@@ -110,6 +114,25 @@ def priority(
     if as_json:
         return print_json(job)
     say(f"{job['id']} now has priority {job['priority']}")
+
+
+def _check_killable(client: "Client", job_ids: list[str]) -> None:
+    """Raises unless every job exists and is the caller's to kill. One that has ended is no mistake: any job may end."""
+    from heddle.cli.client import Denied
+
+    faults: list[Failure] = []
+    for job_id in dict.fromkeys(job_ids):
+        try:
+            job = client.get("jobs", job_id)
+        except Denied as refusal:
+            if refusal.code != "unknown_job":
+                raise
+            faults.append(refusal)
+            continue
+        if not job["may_manage"]:
+            faults.append(Failure(f"Only its owner, {job['user']}, or an admin of {job['queue']} may kill {job_id}."))
+    if faults:
+        raise Failure("\n".join([*map(str, faults), "Nothing was killed."]), max(fault.exit_code for fault in faults))
 
 
 def _await(client: "Client", job_ids: list[str], timeout: float | None, quiet: bool) -> list[Json]:

@@ -7,7 +7,7 @@ import typer
 
 from heddle.cli import phrases
 from heddle.cli.errors import Failure, Invalid
-from heddle.cli.options import AsJson, ConfigFile, Limit
+from heddle.cli.options import AsJson, ConfigFile, Limit, most_items
 from heddle.cli.output import Table, note, print_json, say, styled
 from heddle.cli.server import config_in
 from heddle.cli.settings import connect
@@ -107,14 +107,17 @@ def renew() -> None:
     note("The scheduler is registering anew. `heddle info` shows its id.")
 
 
-def audit(limit: Limit = 100, as_json: AsJson = False) -> None:
+def audit(limit: Limit = None, as_json: AsJson = False) -> None:
     """Show who changed what, newest first."""
-    found = connect().get("audit", limit=limit)["items"]
+    limit = most_items(limit, as_json, in_table=100)
+    found = list(connect().items("audit", limit=limit + 1))
     if as_json:
-        return print_json(found)
+        return print_json(found[:limit])
     table = Table("TIME", "USER", "ACTION", "JOB", "DETAIL")
-    for line in found:
+    for line in found[:limit]:
         table.add(phrases.moment(line["time"]), line["user"], line["action"], line["job_id"] or "", line["detail"])
     table.show()
     if not found:
         note("Nobody has changed anything yet.")
+    if len(found) > limit:
+        note(f"These are the newest {limit}. --limit shows more.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -18,6 +19,7 @@ TIMEOUT = (3.0, 120.0)  # to connect, and to be answered
 SIGN_OF_LIFE = 3.0
 GLANCE = 1.0
 PAGE = 1000
+LATEST_EVENTS = 10_000  # the most that one call gives
 # Seconds for which to go on trying. A failover takes 10; where nothing listens, the address is more likely wrong.
 PATIENCE_IF_ABSENT = 2.0
 PATIENCE_IF_UNAVAILABLE = 20.0
@@ -42,6 +44,14 @@ class Denied(Failure):
     def __init__(self, status: int, error: Json) -> None:
         super().__init__(error["message"], 2 if status in INVALID_INPUT else 1)
         self.code = error["code"]
+
+
+@dataclass(frozen=True, slots=True)
+class LogChunk:
+    data: bytes
+    offset: int
+    size: int  # of the whole log
+    ended: bool  # the attempt is over, and this is the end of its log
 
 
 class Client:
@@ -83,6 +93,17 @@ class Client:
             limit -= len(page["items"])
             if not (cursor := page.get("next")):
                 return
+
+    def events(self, job_id: str, limit: int) -> list[Json]:
+        """Returns a job's latest `limit` events, oldest first."""
+        if limit <= LATEST_EVENTS:
+            return list(self.get("jobs", job_id, "events", limit=limit)["items"])
+        return sorted(self.items("jobs", job_id, "history"), key=_place_in_history)[-limit:]
+
+    def log(self, job_id: str, attempt_id: str, **query: Any) -> LogChunk:
+        answer = self.get("jobs", job_id, "attempts", attempt_id, "logs", "raw", **query)
+        offset, size, ended = (answer["headers"][f"Heddle-{name}"] for name in ("Offset", "Size", "Ended"))
+        return LogChunk(answer["content"], int(offset), int(size), ended == "true")
 
     def submit(self, content: bytes, file: str, key: str) -> Json:
         headers = {"Idempotency-Key": key, "Content-Type": "application/yaml"}
@@ -156,6 +177,8 @@ class Client:
 
     def _read(self, url: str, response: requests.Response) -> Json:
         status = response.status_code
+        if status == 200 and "Heddle-Size" in response.headers:  # bytes of a log, the one answer that is not JSON
+            return {"content": response.content, "headers": response.headers}
         try:
             answer: Json = response.json() if status != 204 else {}
             if status < 300:
@@ -178,6 +201,13 @@ class Client:
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self._settings.token}"
         return request
+
+
+def _place_in_history(event: Json) -> tuple[float, float]:
+    """Within one instant, a cause comes before its effect: the job's events, its attempts', and then the job's end."""
+    if attempt := event["attempt"]:
+        return event["time"], attempt["launched"]
+    return event["time"], math.inf if event["kind"] in ("job_succeeded", "job_failed", "job_killed") else 0
 
 
 def _fault_of(state: tenacity.RetryCallState) -> NotNow:

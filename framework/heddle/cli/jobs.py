@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from heddle.cli import phrases
-from heddle.cli.options import AsJson, JobId, Limit, QueueFilter, State, UserFilter
+from heddle.cli.options import AsJson, JobId, Limit, QueueFilter, State, UserFilter, most_items
 from heddle.cli.output import Json, Table, joined, note, print_json, say, styled
 from heddle.cli.settings import connect
 
@@ -17,10 +17,11 @@ def jobs(
     ] = None,
     queue: QueueFilter = None,
     user: UserFilter = None,
-    limit: Limit = 50,
+    limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first, with the reason why each waits."""
+    limit = most_items(limit, as_json, in_table=50)
     found = list(connect().items("jobs", state=state, queue=queue, user=user, limit=limit + 1))
     if as_json:
         print_json(found[:limit])
@@ -82,10 +83,11 @@ def why(job_id: JobId, as_json: AsJson = False) -> None:
 def tasks(
     job_id: JobId,
     group: Annotated[str | None, typer.Option("--group", "-g", help="Only this task group.")] = None,
-    limit: Limit = 200,
+    limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List where a job's tasks ran and how they ended."""
+    limit = most_items(limit, as_json, in_table=200)
     found = list(connect().items("jobs", job_id, "tasks", group=group, limit=limit + 1))
     if as_json:
         print_json(found[:limit])
@@ -110,9 +112,10 @@ def tasks(
         note(f"These are the first {limit}. --limit shows more.")
 
 
-def events(job_id: JobId, limit: Limit = 1000, as_json: AsJson = False) -> None:
+def events(job_id: JobId, limit: Limit = None, as_json: AsJson = False) -> None:
     """Show what has happened to a job, oldest first."""
-    found = connect().get("jobs", job_id, "events", limit=limit)["items"]
+    limit = most_items(limit, as_json, in_table=1000)
+    found = connect().events(job_id, limit)
     if as_json:
         return print_json(found)
     table = Table("TIME", "EVENT", "TASK", "NODE", "DETAIL")

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +21,9 @@ def logs(
     job_id: JobId,
     task: Annotated[str | None, typer.Argument(help="A task group, such as map, or one task, such as map/3.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job has ended.")] = False,
+    last_lines: Annotated[
+        int | None, typer.Option("--tail", min=0, metavar="N", help="Start at the last N lines of each log.")
+    ] = None,
     step: Annotated[str | None, typer.Option(help="Only this init step or process.")] = None,
     stream: Annotated[Stream | None, typer.Option(help="Only this stream, on stdout.", show_default="both")] = None,
     attempt: Annotated[
@@ -30,7 +32,8 @@ def logs(
     as_json: AsJson = False,
 ) -> None:
     """Print what a job's tasks wrote. Their stdout goes to stdout, and their stderr to stderr."""
-    from heddle.cli.tailing import Tail, show, source_of
+    from heddle.cli.log_printer import LogPrinter
+    from heddle.cli.tailing import Tail, source_of
 
     group, slash, index = (task or "").partition("/")
     if slash and not (group and index.isascii() and index.isdecimal() and len(index) < 10):
@@ -41,31 +44,27 @@ def logs(
     if slash and 0 < total <= int(index):
         raise Invalid(f"There is no task {task}. The last of its group is {group}/{total - 1}.")
     several = total > 1 and not slash
-    tail = Tail(client, job_id, step, (stream,) if stream else tuple(Stream))
-    pieces = _pieces(tail, {"group": group or None, "index": index or None}, attempt, follow)
+    tail = Tail(client, job_id, step, (stream,) if stream else tuple(Stream), whole_lines=several or as_json)
+    pieces = _pieces(tail, {"group": group or None, "index": index or None}, attempt, follow, last_lines)
     if as_json and not follow:
         print_json([piece.as_json() for piece in pieces])
-    open_lines: dict[bool, Piece] = {}  # by whether it is on stderr
-    for piece in pieces:
-        if as_json:
+    elif as_json:
+        for piece in pieces:
             print(json.dumps(piece.as_json()), flush=True)
-        else:
-            labelled = several or (len(piece.attempt["steps"]) > 1 and not step)
-            stderr = piece.stream == "stderr" and not stream
-            if (last := open_lines.pop(stderr, None)) and last.attempt["id"] != piece.attempt["id"]:
-                show(replace(last, text="\n"), stderr=stderr)
-            show(piece, source_of(piece) if labelled else "", stderr)
-            if not (labelled or piece.text.endswith("\n")):
-                open_lines[stderr] = piece
+    else:
+        printer = LogPrinter()
+        for piece in pieces:
+            printer.show(piece, source_of(piece) if several else "", piece.stream == "stderr" and not stream)
+        printer.end_lines()
     if tail.unreadable:
         raise typer.Exit(1)
 
 
-def _pieces(tail: "Tail", tasks: Json, number: int | None, follow: bool) -> Iterator["Piece"]:
+def _pieces(tail: "Tail", tasks: Json, number: int | None, follow: bool, last_lines: int | None) -> Iterator["Piece"]:
     client = tail.client
     earliest: dict[tuple[str, int], int] | None = None  # by task: the attempt that was its latest when we began
     told = None  # the code of the last reason for silence
-    silent = True
+    silent, skipped = True, last_lines == 0
     for _ in polls():
         job = client.get("jobs", tail.job_id)
         attempts = list(client.items("jobs", tail.job_id, "attempts", **tasks))
@@ -83,7 +82,7 @@ def _pieces(tail: "Tail", tasks: Json, number: int | None, follow: bool) -> Iter
         last_round = job["ended"] or not follow
         _check_step(tail.step, chosen if last_round or tasks["group"] or len(job["groups"]) == 1 else [])
         for each in chosen:
-            for piece in tail.read(each, last_time=bool(last_round)):
+            for piece in tail.read(each, bool(last_round), last_lines):
                 silent = False
                 yield piece
         if last_round:
@@ -93,13 +92,13 @@ def _pieces(tail: "Tail", tasks: Json, number: int | None, follow: bool) -> Iter
                 what = "No such attempt" if job["started"] else "No task"
                 more = f"The job's state is {job['state']}; `heddle why {job['id']}` says more."
                 note(f"{what} has been launched. {more}")
-            elif silent and not tail.unreadable:
+            elif silent and not tail.unreadable and not skipped:
                 note(f"There is no output. The job's state is {job['state']}; `heddle tasks {job['id']}` says more.")
             return
         if not job["started"] and job["reason"] and job["reason"]["code"] != told:
             told = job["reason"]["code"]
             note(f"No task has started yet. {job['reason']['sentence']}")
-        client.patience = math.inf
+        client.patience, last_lines = math.inf, None
 
 
 def _check_step(step: str | None, attempts: list[Json]) -> None:

@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -31,6 +32,11 @@ def seconds(text: str) -> float:
         raise typer.BadParameter(f"`{text}` is not a time such as 90s, 5m or 1h30m.") from error
 
 
+def most_items(limit: int | None, as_json: bool, in_table: int) -> int:
+    """Returns how many items of a list to print. A program that reads JSON can't tell that some are missing."""
+    return limit or (sys.maxsize if as_json else in_table)
+
+
 JobId: TypeAlias = Annotated[str, typer.Argument(metavar="ID", help="The job's id.", autocompletion=completion.job_ids)]
 AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ConfigFile: TypeAlias = Annotated[
@@ -40,4 +46,7 @@ QueueFilter: TypeAlias = Annotated[
     str | None, typer.Option("--queue", "-q", help="Only this queue and those below.", autocompletion=completion.queues)
 ]
 UserFilter: TypeAlias = Annotated[str | None, typer.Option("--user", "-u", help="Only this user.")]
-Limit: TypeAlias = Annotated[int, typer.Option("--limit", "-n", min=1, help="Print at most this many.")]
+Limit: TypeAlias = Annotated[
+    int | None,
+    typer.Option("--limit", "-n", min=1, help="Print at most this many. By default a table is cut, and JSON is whole."),
+]

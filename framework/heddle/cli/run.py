@@ -8,6 +8,7 @@ import typer
 from heddle.cli.options import AsJson, ConfigFile
 from heddle.cli.output import note, print_json
 from heddle.cli.server import config_in
+from heddle.cli.settings import configured_scheduler
 
 
 def run(
@@ -21,17 +22,21 @@ def run(
 
     settings = config_in(config)
     contents = [(file, read_bytes(file)) for file in files]
-    for file, content in contents:
-        parse_job(content, str(file))  # a typo is found before anything starts
+    specs = [parse_job(content, str(file)) for file, content in contents]  # a typo is found before anything starts
 
-    note(f"Starting a scheduler {'and the embedded cluster' if settings.mesos.embedded else 'on Mesos'}.")
-    from heddle.cli.temporary import temporary_scheduler
+    note(
+        f"Starting a scheduler {'and the embedded cluster on this machine' if settings.mesos.embedded else 'on Mesos'}."
+    )
+    if usual := configured_scheduler():
+        note(f"warning: `heddle run` does not use {usual}. To run a job there, use `heddle submit`.")
+    from heddle.cli.temporary import check_admission, temporary_scheduler
     from heddle.cli.trial import Trial
 
+    check_admission(files, specs, settings, configured=config is not None)
     with temporary_scheduler(settings) as client:
         trial = Trial(client, as_json, alone=settings.mesos.embedded)
         trial.introduce()
-        jobs = trial.run([trial.submit(file, content, configured=config is not None) for file, content in contents])
+        jobs = trial.run([trial.submit(file, content) for file, content in contents])
     if as_json:
         print_json(jobs)
     if any(job["state"] != "succeeded" for job in jobs):

@@ -30,9 +30,8 @@ def connect() -> "Client":
 
 
 def load_settings() -> Settings:
-    named = os.environ.get("HEDDLE_SETTINGS")
-    path = Path(named or Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "heddle", "client.yaml")).expanduser()
-    saved = _read(path) if named or os.path.exists(path) else {}
+    path = _settings_file()
+    saved = _read(path) if os.environ.get("HEDDLE_SETTINGS") or os.path.exists(path) else {}
     saved_urls = _urls(saved.get("url", ""), f"`url` in {path}")
     urls = _urls(os.environ.get("HEDDLE_URL", ""), "HEDDLE_URL") or saved_urls or (DEFAULT_URL,)
     if not set(urls) <= set(saved_urls or (DEFAULT_URL,)):
@@ -54,6 +53,18 @@ def load_settings() -> Settings:
     if ca_file and not os.path.isfile(ca_file):
         raise Invalid(f"The CA file {ca_file} does not exist.")
     return Settings(urls, token, ca_file)
+
+
+def configured_scheduler() -> str | None:
+    """Returns a phrase for the scheduler that other commands have been told to use, if any."""
+    if os.environ.get("HEDDLE_URL", "").strip():
+        return "the scheduler at HEDDLE_URL"
+    return f"the scheduler of {path}" if os.path.exists(path := _settings_file()) else None
+
+
+def _settings_file() -> Path:
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "heddle", "client.yaml")
+    return Path(os.environ.get("HEDDLE_SETTINGS") or usual).expanduser()
 
 
 def _urls(text: str, source: str) -> tuple[str, ...]:

@@ -1,17 +1,17 @@
 """Reads the logs of a job's attempts, each from where it last left off."""
 
-import re
-import sys
-from collections.abc import Iterator
+import codecs
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from heddle.cli import phrases
-from heddle.cli.client import Client, Denied
-from heddle.cli.output import Json, console, joined, note, plain, styled
+from heddle.cli.client import Client, Denied, LogChunk
+from heddle.cli.output import Json, note
 
 LONGEST_LINE = 1 << 20  # held back while its end is awaited
+SEARCH_STEP = 1 << 16  # a read of this length is never cut short
 NO_SANDBOX = ("dropped", "missed_executor", "invalid", "unheard_of")
-COLOUR_OR_CURSOR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,17 +19,18 @@ class Piece:
     attempt: Json
     step: str
     stream: str
-    text: str
+    data: bytes
 
     def as_json(self) -> Json:
         where = {name: self.attempt[name] for name in ("group", "index", "node")}
-        return {**where, "attempt": self.attempt["number"], "step": self.step, "stream": self.stream, "text": self.text}
+        text = self.data.decode(errors="replace")
+        return {**where, "attempt": self.attempt["number"], "step": self.step, "stream": self.stream, "text": text}
 
 
 @dataclass(slots=True)
 class Position:
     offset: int = 0
-    unfinished_line: str = ""
+    held: bytes = b""  # read, but not yet given out
     done: bool = False
 
 
@@ -39,21 +40,25 @@ class Tail:
     job_id: str
     step: str | None = None  # None: all of them
     streams: tuple[str, ...] = ("stdout", "stderr")
+    whole_lines: bool = True  # holds back an unfinished line, so that two tasks' lines never mix
     unreadable: set[str] = field(default_factory=set)  # ids of attempts
     _positions: dict[tuple[str, str, str], Position] = field(default_factory=dict)
 
-    def read(self, attempt: Json, last_time: bool = False) -> Iterator[Piece]:
-        """What the attempt has written since it was last read, in whole lines, so that two tasks' lines never mix."""
+    def read(self, attempt: Json, last_time: bool = False, last_lines: int | None = None) -> Iterator[Piece]:
+        """Yields what the attempt has written since it was last read, or just the `last_lines` of each log."""
         if attempt["state"] == "staging" or (attempt["started"] is None and attempt["report"] in NO_SANDBOX):
             return
         for step in attempt["steps"]:
             for stream in self.streams if self.step in (None, step) else ():
                 position = self._positions.setdefault((attempt["id"], step, stream), Position())
+                read = partial(self.client.log, self.job_id, attempt["id"], step=step, stream=stream)
                 try:
-                    for text in self._advance(position, attempt, step, stream):
-                        yield Piece(attempt, step, stream, text)
-                    if last_time and position.unfinished_line:
-                        yield Piece(attempt, step, stream, position.unfinished_line)
+                    if last_lines is not None:
+                        position.offset = start_of_last_lines(read, last_lines)
+                    for data in self._advance(position, read, bool(attempt["ended"])):
+                        yield Piece(attempt, step, stream, data)
+                    if last_time and position.held:
+                        yield Piece(attempt, step, stream, position.held)
                 except Denied as refusal:
                     if refusal.code != "log_unreadable":
                         raise
@@ -62,21 +67,43 @@ class Tail:
                         self.unreadable.add(attempt["id"])
                         note(f"{phrases.task_name(attempt)}: {refusal}")
 
-    def _advance(self, position: Position, attempt: Json, step: str, stream: str) -> Iterator[str]:
-        path, size = ("jobs", self.job_id, "attempts", attempt["id"], "logs"), None
+    def _advance(self, position: Position, read: Callable[..., LogChunk], ended: bool) -> Iterator[bytes]:
+        size = None
         while not position.done:
-            log = self.client.get(*path, step=step, stream=stream, offset=position.offset)
-            position.offset, position.done = log["next_offset"], log["ended"]
-            text = position.unfinished_line + log["text"]
-            hold = not position.done and len(text) < LONGEST_LINE
-            cut = text.rfind("\n") + 1 if hold else len(text)
-            position.unfinished_line = text[cut:]
+            chunk = read(offset=position.offset)
+            position.offset, position.done = chunk.offset + len(chunk.data), chunk.ended
+            data = position.held + chunk.data
+            cut = len(data) if position.done else self._ready(data)
+            position.held = data[cut:]
             if cut:
-                yield text[:cut]
+                yield data[:cut]
             # A task that writes as fast as we read must not keep the others waiting.
-            size = log["size"] if size is None or attempt["ended"] else size
-            if not log["text"] or position.offset >= size:
+            size = chunk.size if size is None or ended else size
+            if not chunk.data or position.offset >= size:
                 return
+
+    def _ready(self, data: bytes) -> int:
+        """Returns how many bytes to give out now. A line that is redrawn with a carriage return is not held back."""
+        line_start = data.rfind(b"\n") + 1
+        if self.whole_lines and len(data) - line_start < LONGEST_LINE and b"\r" not in data[line_start:]:
+            return line_start
+        end = data[-3:]  # may hold the start of a UTF-8 character
+        return len(data) - len(end) + codecs.utf_8_decode(end, "replace", False)[1]
+
+
+def start_of_last_lines(read: Callable[..., LogChunk], lines: int) -> int:
+    """Returns the offset of a log's last `lines` lines, having read only those."""
+    size = read(length=0).size
+    if not lines:
+        return size
+    end = size - 1  # a newline in the last byte starts no line
+    while end > 0:
+        start = max(0, end - SEARCH_STEP)
+        before, *found = read(offset=start, length=end - start).data.rsplit(b"\n", lines)
+        if len(found) == lines:
+            return start + len(before) + 1
+        end, lines = start, lines - len(found)
+    return 0
 
 
 def source_of(piece: Piece) -> str:
@@ -85,19 +112,3 @@ def source_of(piece: Piece) -> str:
     again = f" #{attempt['number']}" if attempt["number"] > 1 else ""
     step = f" {piece.step}" if len(attempt["steps"]) > 1 else ""
     return f"{phrases.task_name(attempt)}{again}{step}"
-
-
-def show(piece: Piece, label: str = "", stderr: bool = False) -> None:
-    """A pipe gets the text as it was written. A terminal gets no control sequence."""
-    target = sys.stderr if stderr else sys.stdout
-    text = piece.text
-    if target.isatty():
-        text = plain(COLOUR_OR_CURSOR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
-    if label:
-        screen = console(stderr)
-        with screen.capture() as lead:
-            screen.print(joined(styled(label, "cyan"), styled(" | ", "dim")), end="", soft_wrap=True)
-        start = lead.get()
-        text = "".join(f"{start}{line}\n" for line in text.removesuffix("\n").split("\n"))
-    target.write(text)
-    target.flush()

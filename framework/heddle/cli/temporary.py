@@ -7,23 +7,39 @@ import pwd
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from heddle import words
+from heddle.api.errors import REFUSAL_STATUS
 from heddle.app.assembly import running
-from heddle.cli.client import Client
+from heddle.app.trial import first_refusal
+from heddle.cli.client import Client, Denied
 from heddle.cli.errors import Failure
 from heddle.cli.output import note
 from heddle.cli.settings import Settings
-from heddle.core.values.job_spec import User
+from heddle.core.values.job_spec import JobSpec, User
+from heddle.core.values.reasons import Code
 from heddle.service.service import Service
 from heddle.settings import Address, ApiSettings, Config, PublicSettings
 
 CONNECT_WITHIN = 30.0
 NODES_WITHIN = 10.0
+# No scheduler will ever adopt these tasks, so this need only outlast a broken connection to the master.
+FAILOVER_TIMEOUT = 30.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def check_admission(files: Sequence[Path], jobs: Sequence[JobSpec], config: Config, configured: bool) -> None:
+    """Raises Denied if the queues would refuse one of the jobs, so that the jobs before it don't start in vain."""
+    if refusal := first_refusal(jobs, config.policy, _this_user()):
+        position, reason = refusal
+        message = f"{files[position]}: {words.explain(reason, 0.0)}"
+        if reason.code is Code.UNKNOWN_QUEUE and not configured:
+            message += "\nTo run it in the queues of a config file, add --config FILE."
+        raise Denied(REFUSAL_STATUS.get(reason.code, 422), {"code": reason.code.value, "message": message})
 
 
 @contextmanager
@@ -49,6 +65,7 @@ def _apart(config: Config, folder: Path, user: User) -> Config:
         config,
         state_dir=folder,
         store=None,
+        mesos=replace(config.mesos, failover_timeout=min(config.mesos.failover_timeout, FAILOVER_TIMEOUT)),
         api=ApiSettings(Address("127.0.0.1", 0)),
         public=PublicSettings(Address("127.0.0.1" if embedded else config.public.listen.host, 0)),
         run_as=user.name if embedded else config.run_as,  # the embedded cluster's tasks are our own children
@@ -83,7 +100,8 @@ def _await_nodes(service: Service) -> None:
 
 def _leave_mesos(service: Service, user: User) -> None:
     """Nobody will come back for this framework, so it must not wait out its failover timeout."""
-    if framework_id := service.status().framework_id:
+    status = service.status()
+    if (framework_id := status.framework_id) and not status.framework_removed:
         logging.getLogger("heddle.mesos").setLevel(logging.ERROR)  # losing the master is now no cause for a warning
         try:
             service.teardown(user, framework_id)

@@ -9,9 +9,10 @@ from pathlib import Path
 from heddle.cli import phrases
 from heddle.cli.client import Client, Denied
 from heddle.cli.errors import Failure
+from heddle.cli.log_printer import LogPrinter
 from heddle.cli.output import Json, Table, note, styled, warn_of
 from heddle.cli.progress import Progress, verdict, watch
-from heddle.cli.tailing import Tail, show, source_of
+from heddle.cli.tailing import Tail, source_of
 from heddle.spec.reasons import DEAD_ENDS
 
 HOPELESS_FOR = 2.0  # seconds, in case a node is still registering
@@ -26,6 +27,7 @@ class Trial:
         self._as_json = as_json
         self._alone = alone  # on the cluster, so that nothing but these jobs can free any of it
         self._progress = Progress()
+        self._printer = LogPrinter()
         self._tails: dict[str, Tail] = {}
         self._attempts: dict[str, list[Json]] = {}
         self._output: dict[str, list[Json]] = defaultdict(list)
@@ -54,13 +56,11 @@ class Trial:
             table.show(stderr=True)
         note()
 
-    def submit(self, file: Path, content: bytes, configured: bool) -> str:
+    def submit(self, file: Path, content: bytes) -> str:
         try:
             submitted = self._client.submit(content, str(file), uuid.uuid4().hex)
         except Denied as refusal:
-            lost = refusal.code == "unknown_queue" and not configured
-            hint = "\nTo run it in the queues of a config file, add --config FILE." if lost else ""
-            raise Failure(f"{file}: {refusal}{hint}", refusal.exit_code) from refusal
+            raise Failure(f"{file}: {refusal}", refusal.exit_code) from refusal
         warn_of(submitted)
         job_id: str = submitted["id"]
         self._tails[job_id] = Tail(self._client, job_id)
@@ -77,6 +77,8 @@ class Trial:
         return jobs
 
     def _look(self, jobs: list[Json]) -> None:
+        if not self._alone and self._client.info()["framework_removed"]:
+            raise Failure("The master has removed this run's framework and killed its tasks, as it was out of touch.")
         self._label_width = self._label_width or max(
             len(f"{_prefix(job, jobs)}{group['name']}/{group['total'] - 1}") for job in jobs for group in job["groups"]
         )
@@ -103,7 +105,8 @@ class Trial:
                 label = f"{prefix}{source_of(piece)}"
                 self._label_width = max(self._label_width, len(label))
                 with self._progress.aside():
-                    show(piece, label.ljust(self._label_width), piece.stream == "stderr")
+                    self._printer.show(piece, label.ljust(self._label_width), piece.stream == "stderr")
+                    self._printer.end_lines()  # or the drawing of progress would overwrite an unfinished one
 
     def _dead_end(self, job: Json, jobs: list[Json]) -> Json | None:
         """The reason why waiting is of no use: the job can never start, or nothing at all is moving."""
