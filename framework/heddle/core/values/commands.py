@@ -25,6 +25,20 @@ class Launch:
 
 
 @dataclass(slots=True)
+class Reserve:
+    """Accept all these offers of one node, and leave exactly `resources` dynamically reserved there for our role.
+
+    Mesos offers reserved resources whatever is left of the role's quota, so a gang can have offers of all its nodes at
+    once. Empty `resources` undo the reservation, and so does a `Launch`. The offers are refused for `refuse` seconds.
+    """
+
+    node_id: str
+    offer_ids: Sequence[str]
+    resources: Amounts
+    refuse: float
+
+
+@dataclass(slots=True)
 class Decline:
     offer_ids: Sequence[str]
     refuse: float
@@ -63,7 +77,7 @@ class Suppress:
     pass
 
 
-Command: TypeAlias = Launch | Decline | Kill | Suspend | Resume | Revive | Suppress
+Command: TypeAlias = Launch | Reserve | Decline | Kill | Suspend | Resume | Revive | Suppress
 
 
 @dataclass(slots=True)

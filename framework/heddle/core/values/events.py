@@ -35,6 +35,8 @@ class Listing:
     agent: Agent
     total: Amounts  # what our role could use of it
     draining: bool = False  # or deactivated, or disconnected: it takes no new tasks
+    foreign: Amounts = field(default_factory=dict)  # the part of `total` that other frameworks use
+    reserved: bool = False  # it has resources that a `Reserve` command has set aside
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,7 @@ class Offered:
     agent: Agent
     resources: Amounts  # summed over the pools that we can use; `ports` is a count, in thousandths like the rest
     maintenance: Window | None = None
+    reserved: bool = False  # some of `resources` were set aside by a `Reserve` command
 
 
 @dataclass(frozen=True, slots=True)

@@ -166,6 +166,7 @@ class ReservationPolicy:
     max_nodes: Percent | int = Percent(20)  # a percentage is rounded up
     patience: float = 60.0  # without progress for this long, a reservation may move; doubles with each move
     backfill: bool = True
+    lend_after: float = 600.0  # without progress for this long, held resources are lent to preemptable tasks
 
 
 @dataclass(frozen=True, slots=True)

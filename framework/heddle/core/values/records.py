@@ -117,6 +117,7 @@ class AttemptRecord:
     message: str = ""
     sandbox: str = ""  # its directory on the agent
     made_way_for: str | None = None  # a job's id
+    borrowed_from: tuple[str, ...] = ()  # the jobs whose held resources it runs in, and which may preempt it for them
     suspended_at: float | None = None
     suspensions: tuple[tuple[float, float], ...] = ()  # those that are over: from when, and until when
     charged_since: float | None = None  # where a move or a suspension has split its usage; else `launched`
