@@ -64,6 +64,7 @@ def test_the_shell_completes_commands(heddle, monkeypatch):
         ["wait", "j-1", "--timeout", "soon"],
         ["usage", "--since", "01/02/2027"],
         ["usage", "--since", "20270102"],
+        ["usage", "--since", "09:00:00"],
         ["usage", "--csv", "--json"],
         ["logs", "j-1", "map/x"],
         ["submit", "missing.yaml"],
@@ -120,3 +121,8 @@ def test_a_config_that_is_passed_over_is_pointed_out(heddle, tmp_path):
     assert "--config heddle.yaml" not in heddle("backup", "copy.db").err
     (tmp_path / "heddle.yaml").write_text("state_dir: elsewhere")
     assert "--config heddle.yaml" in heddle("backup", "copy.db").err
+
+
+def test_an_ambiguous_time_in_an_option_is_explained(heddle):
+    result = heddle("wait", "j-1", "--timeout", "10:00")
+    assert (result.code, "ambiguous" in result.err) == (2, True)

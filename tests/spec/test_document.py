@@ -172,6 +172,7 @@ def test_xml_is_sent_to_the_importer():
         ("name: a\nqueue:\N{NO-BREAK SPACE}b\ngang: true\n", 2, "no-break"),
         ("```yaml\nname: a\n```\n", 1, "Markdown"),
         ('{\n  // why\n  "name": "a"\n}\n', 2, "no comments"),
+        ('// why\n{\n  "name": "a"\n}\n', 1, "no comments"),
     ],
 )
 def test_a_slip_from_pasting_is_named_on_its_own_line(text, line, fix):

@@ -30,6 +30,7 @@ def test_sizes_are_powers_of_1024(text):
         ("1-12:30", 131400),
         ("30min", 1800),
         ("2 hours", 7200),
+        ("2\N{NO-BREAK SPACE}hours", 7200),
         ("2H", 7200),
         ("1H30M", 5400),
         ("1 Day 2 hrs 3 secs", 93603),
@@ -66,6 +67,10 @@ def test_anything_else_is_refused(parse, text):
 def test_an_unclear_time_is_refused(text, said):
     with pytest.raises(Bad, match=said):
         parse_seconds(text)
+
+
+def test_a_size_may_have_a_no_break_space():
+    assert parse_size("4\N{NO-BREAK SPACE}GB") == 4096_000
 
 
 def test_millicores_get_their_fix():

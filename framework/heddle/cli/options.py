@@ -29,7 +29,7 @@ def seconds(text: str) -> float:
     try:
         return parse_seconds(text)
     except ValueError as error:
-        raise typer.BadParameter(f"`{text}` is not a time such as 90s, 5m or 1h30m.") from error
+        raise typer.BadParameter(str(error)) from error
 
 
 def most_items(limit: int | None, as_json: bool, in_table: int) -> int:

@@ -23,13 +23,17 @@ _JOB_DOCS = "See docs/jobs.md."
 
 def refuse_foreign(text: str, file: str) -> None:
     """Raises InvalidFile, with what the file is and what to do with it, if the text is another program's."""
-    if found := _recognised(text[:_HEAD], has_queues="queues.yaml" in text):
+    if found := _recognised(_head(text), has_queues="queues.yaml" in text):
         raise InvalidFile(Problem(file, 1, "", *found))
 
 
 def is_yarn_properties(text: str) -> bool:
     """Whether the text is YARN's queue config as `name=value` lines, which is how Ambari shows it."""
-    return bool(_YARN_PROPERTY.search(text, 0, _HEAD)) and not _YAML_KEY.search(text, 0, _HEAD)
+    return bool(_YARN_PROPERTY.search(head := _head(text))) and not _YAML_KEY.search(head)
+
+
+def _head(text: str) -> str:
+    return text[:_HEAD].replace("\r", "\n")
 
 
 def _recognised(head: str, has_queues: bool) -> tuple[str, str] | None:

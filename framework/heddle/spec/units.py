@@ -12,7 +12,8 @@ LARGEST_INTEGER = 2**31 - 1
 
 # These patterns also go into the JSON Schemas, so they keep to what Python and ECMAScript share.
 NUMBER = r"\+?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?"
-SIZE = rf"({NUMBER}) *([kKmMgGtTpP][iI]?[bB]?|[bB])?"
+_GAP = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]*"  # word processors put the last two before a unit
+SIZE = rf"({NUMBER}){_GAP}([kKmMgGtTpP][iI]?[bB]?|[bB])?"
 _TIME_UNITS = {
     "ms msec msecs millisecond milliseconds": Decimal("0.001"),
     "s sec secs second seconds": Decimal(1),
@@ -25,7 +26,7 @@ _SECONDS = {unit: seconds for spellings, seconds in _TIME_UNITS.items() for unit
 _TIME_UNIT = "|".join(
     "".join(f"[{letter}{letter.upper()}]" for letter in unit) for unit in sorted(_SECONDS, key=len, reverse=True)
 )
-_TIME_PART = rf"({NUMBER}) *({_TIME_UNIT}) *"
+_TIME_PART = rf"({NUMBER}){_GAP}({_TIME_UNIT}){_GAP}"
 # As Slurm writes it. The seconds may be left out only after days, since 10:00 alone has two readings.
 _CLOCK = r"(?:([0-9]{1,9})-|(?=[0-9]+:[0-9]+:))([0-9]{1,9}):([0-9]{1,2})(?::([0-9]{1,2}(?:\.[0-9]{1,9})?))?"
 TIME = rf"{NUMBER}|{_CLOCK}|(?:{_TIME_PART}){{1,5}}"

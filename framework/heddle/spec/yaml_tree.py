@@ -70,8 +70,9 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     if "nesting depth" in problem:  # libyaml reads ahead, so its own, higher limit can come before ours
         return Problem(file, number + 1, "", TOO_DEEP)
     lines = text.split("\n", number + 1)
-    # Text runs on over lines, so the parser may stumble a line after the slip.
-    for slipped, (slip, fix) in product(range(number, max(-1, number - 2), -1), _SLIPS.items()):
+    # Text runs on over lines, so the parser may stumble a line after the slip, or several after one on the first line.
+    suspects = [number, max(0, number - 1), *([0] if text.startswith(("//", "/*")) else [])]
+    for slipped, (slip, fix) in product(suspects, _SLIPS.items()):
         if re.search(slip, lines[slipped]):
             return Problem(file, slipped + 1, "", f"not valid YAML: {problem}", fix)
     fix = next((fix for clue, fix in _SYNTAX_FIXES.items() if clue in problem), QUOTE_IT)

@@ -148,6 +148,7 @@ def test_a_setting_that_is_left_out_is_named(key, said):
         ({"root.a.maximum-capacity": "50"}, 3, "above its `max`"),
         ({"root.a.user-limit-factor": "${factor}"}, 5, "not a number"),
         ({"root.state": "STOPPED", "root.a.state": "RUNNING"}, 6, "STOPPED parent"),
+        ({"root.queues": '"a",b', "root.b.capacity": "100"}, 2, "quotes"),
         ({"queue-mappings": "u1:a"}, 5, "not a mapping"),
         ({"root.queues": ""}, None, "root.queues is not set"),
     ],
@@ -165,6 +166,7 @@ def test_what_yarn_refuses_is_refused(properties, line, said):
         ('<!DOCTYPE c [<!ENTITY e SYSTEM "absent">]>' + xml({"a": "&e;"}), "entities are not expanded"),
         ('<!DOCTYPE c SYSTEM "absent">' + xml({"a": "&e;"}), "entities are not expanded"),
         ('<configuration><xi:include href="absent"/></configuration>', "includes another file"),
+        (" \n", "the file is empty"),
         ("<project/>", "not <configuration>"),
         (xml(TWO)[:-5], "not valid XML"),
         ("<configuration>" + "<a>" * 1000, "levels deep"),
@@ -216,7 +218,7 @@ def test_a_mapping_whose_queue_is_missing_leads_to_default_and_not_to_the_next_m
     assert any("YARN refuses the job" in note for note in imported(TWO | {"queue-mappings": "u:%user:%user"}).notes)
 
 
-@pytest.mark.parametrize(("equals", "end"), [("=", "\n"), (" = ", "\r\n")])
+@pytest.mark.parametrize(("equals", "end"), [("=", "\n"), (" = ", "\r\n"), ("=", "\r")])
 def test_properties_as_ambari_shows_them_import_like_the_xml(equals, end):
     properties = TWO | {"root.acl_submit_applications": " ", "root.a.acl_submit_applications": " g1", "typo": "1"}
     lines = ["# copied", *(f"yarn.scheduler.capacity.{key}{equals}{value}" for key, value in properties.items())]

@@ -110,6 +110,8 @@ class _Translator:
         children = split_list(self._properties.text(key := f"{path}.queues"))
         if len(set(children)) < len(children) or any("." in child for child in children):
             self._properties.refuse(key, "a child is named twice, or has a dot in its name")
+        if any(child[0] in "\"'" for child in children):
+            self._properties.refuse(key, "YARN takes the quotes as part of a queue's name", "Remove them.")
         if children and path.count(".") >= MAX_LEVELS:
             self._properties.refuse(key, f"queues are nested more than {MAX_LEVELS} levels deep")
             return []
