@@ -89,6 +89,19 @@ tests:
           - exp_labels: {severity: warning, job: heddle, instance: a, reason: no_offer}
             exp_annotations: {summary: "Jobs wait for offers, and Mesos sends none."}
 
+  - name: a's launches stay paused, and b's resume at the first probe
+    interval: 30s
+    input_series:
+      - {series: 'heddle_launches_paused{job="heddle", instance="a"}', values: 0 1x5 0x5}
+      - {series: 'heddle_launches_paused{job="heddle", instance="b"}', values: 0x3 1 0x7}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: HeddleLaunchesPaused
+        exp_alerts:
+          - exp_labels: {severity: critical, job: heddle, instance: a}
+            exp_annotations: {summary: "Heddle at a can't launch tasks, so jobs wait. Its /readyz gives the cause."}
+      - {eval_time: 5m, alertname: HeddleLaunchesPaused}
+
   - name: half of the launches fail; elsewhere one in a hundred, and one alone
     interval: 1m
     input_series:

@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: "Heddle at {{ $labels.instance }} can't write its store. Its /readyz gives the cause."
 
+      - alert: HeddleLaunchesPaused
+        expr: heddle_launches_paused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Heddle at {{ $labels.instance }} can't launch tasks, so jobs wait. Its /readyz gives the cause."
+
       - alert: HeddleCoreRestarted
         expr: increase(heddle_core_restarts_total[15m]) > 0
         labels: {severity: warning}

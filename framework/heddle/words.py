@@ -305,6 +305,10 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     Code.GANG_TIMEOUT: lambda r, soon: (
         f"The gang reached its timeout with room for {_number(r.count)} of its {_count(r.allowed, 'member')}."
     ),
+    Code.GRACE_CUT: lambda r, soon: (
+        f"A task of {r.group} gets {duration(r.allowed or 0)} to stop, not {duration(r.count or 0)}, "
+        + (f"because that is the max_kill_grace of {r.queue}." if r.queue else "if it is preempted (preemption.grace).")
+    ),
     Code.UNKNOWN_JOB: lambda r, soon: f"There is no job {_list(r.names)}. `heddle jobs` lists them.",
     Code.JOB_ENDING: lambda r, soon: f"Job {_list(r.names)} is ending, or has ended.",
     Code.DENIED: _denied,

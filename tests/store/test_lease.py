@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
@@ -35,10 +36,22 @@ def test_one_of_several_wins_and_keeps_its_epoch(databases):
     assert leases[winner - 1].claim().epoch == 2
 
 
+@pytest.mark.parametrize("jump", [-40 * 86400, 40 * 86400])
+def test_a_lease_lasts_its_length_whatever_the_databases_date(databases, jump, monkeypatch):
+    Lease(databases[0], "", 60).claim()
+    with databases[0].writing() as connection:
+        connection.execute(schema.scheduler.update().values(lease_ends=schema.scheduler.c.lease_ends + jump))
+    standby, epochs = Lease(databases[1], "", 60), []
+    for now in (1000, 1059, 1060):
+        monkeypatch.setattr("heddle.store.lease.time", SimpleNamespace(monotonic=lambda now=now: now))
+        epochs.append(standby.claim().epoch)
+    assert epochs == [None, None, 2]
+
+
 def test_a_deposed_leader_cannot_write(databases):
     old = Writer(databases[0], Lease(databases[0], "", 0).claim().epoch)
     commit(old, [job("j-1")])
-    new = Writer(databases[1], Lease(databases[1], "", 60).claim().epoch)
+    new = Writer(databases[1], Lease(databases[1], "", 0).claim().epoch)
     with pytest.raises(Deposed):
         commit(old, [job("j-2")])
     with pytest.raises(Deposed):
@@ -54,7 +67,7 @@ def test_a_leader_frozen_inside_a_transaction_neither_blocks_the_takeover_nor_co
     connection.execute(FENCE)
     connection.execute(schema.marks.update().values(last_job=99))
     assert lease.claim().epoch == 1  # its own long commit doesn't hold up a renewal
-    new = Writer(databases[1], Lease(databases[1], "", 60).claim().epoch)
+    new = Writer(databases[1], Lease(databases[1], "", 0).claim().epoch)
     assert new.marks().last_job == 0
     with pytest.raises(StoreError):
         frozen.close()

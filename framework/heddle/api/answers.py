@@ -1,6 +1,5 @@
 """The JSON that the API answers with. Times are Unix seconds, and amounts are in CPUs, MiB or plain counts."""
 
-import time
 from collections.abc import Mapping
 from typing import Annotated, Generic, Literal, Self, TypeAlias, TypeVar
 
@@ -67,9 +66,9 @@ class Reason(Answer):
     detail: str | None
 
     @classmethod
-    def explaining(cls, reason: reasons.Reason) -> Self:
+    def explaining(cls, reason: reasons.Reason, now: float) -> Self:
         answer = cls.of(reason)
-        answer.sentence = words.explain(reason, time.time())
+        answer.sentence = words.explain(reason, now)
         return answer
 
 

@@ -62,6 +62,9 @@ def create_public(service: Service, metrics: Metrics) -> FastAPI:
     @app.api_route("/readyz", methods=["GET", "HEAD"])
     async def readiness() -> Response:
         status = service.status()
+        if status.ready and status.launches_paused:
+            # A load balancer that dropped the leader would keep agents from the executor, and so prolong the pause.
+            return PlainTextResponse(f"{status.problem}\n")
         return _probe(status.ready, status.problem)
 
     # Mesos's fetcher asks for the size with HEAD before it caches a file.

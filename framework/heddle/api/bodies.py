@@ -18,6 +18,10 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class Kill(Body):
+    force: bool = Field(False, description="SIGKILL at once, even for tasks that are already in their grace period.")
+
+
 class Move(Body):
     queue: Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_printable)]
 

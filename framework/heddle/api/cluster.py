@@ -1,6 +1,5 @@
 """Routes that show the scheduler, its queues and nodes, and what was used."""
 
-import time
 from importlib.metadata import version
 from typing import Annotated, TypeAlias
 
@@ -31,7 +30,7 @@ def show_info(backend: Back, user: Caller) -> answers.Info:
         framework_id=status.framework_id,
         framework_removed=status.framework_removed,
         leader=status.leader_url,
-        now=time.time(),
+        now=backend.service.now(),
     )
 
 
@@ -52,7 +51,7 @@ def show_usage(
     backend: Back, start: Time = None, end: Time = None, queue: str | None = None, user: str | None = None
 ) -> answers.Usage:
     """Resource-hours by queue and user, running tasks included. By default, the last 30 days."""
-    end = time.time() if end is None else end
+    end = backend.service.now() if end is None else end
     start = max(0, end - 30 * 24 * HOUR) if start is None else start
     if start >= end:
         raise ApiError(422, "invalid_input", "The period is empty: its start must come before its end.")

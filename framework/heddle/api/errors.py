@@ -57,7 +57,7 @@ def describe(error: Exception) -> tuple[int, answers.Error]:
             code = HTTPStatus(error.status_code).name.lower()
             return error.status_code, answers.Error(code=code, message=f"{error.detail}. See /api/v1/openapi.json.")
         case Refused():
-            reason = answers.Reason.explaining(error.reason)
+            reason = answers.Reason.explaining(error.reason, now=0.0)  # no refusal speaks of a time
             refusal = answers.Error(code=reason.code.value, message=reason.sentence, reason=reason)
             return REFUSAL_STATUS.get(reason.code, 422), refusal
         case InvalidFile():

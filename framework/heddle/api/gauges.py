@@ -73,7 +73,7 @@ class Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._health()
         if self._survey:
-            yield from _queues(self._survey.queues)
+            yield from _queues(self._survey.queues, self._service.now())
             yield from _nodes(self._survey.nodes)
             yield from _jobs(self._survey.jobs)
 
@@ -103,11 +103,12 @@ class Gauges(Collector):
         yield _gauge("master_connected", "1 while subscribed to a Mesos master.", status.connected)
         yield _gauge("leader", "1 while this scheduler leads.", status.role == "leading")
         yield _gauge("store_healthy", "0 while the store can't be written.", status.role != "store_down")
+        yield _gauge("launches_paused", "1 while launches fail for a cause outside their jobs.", status.launches_paused)
         yield _gauge("request_backlog", "Requests that wait for the scheduler's loop.", status.backlog)
         yield CounterMetricFamily("heddle_core_restarts", "Times that the core was rebuilt.", status.restarts)
 
 
-def _queues(queues: Sequence[QueueView]) -> Iterator[Metric]:
+def _queues(queues: Sequence[QueueView], now: float) -> Iterator[Metric]:
     resources = sorted({"cpus", "mem"}.union(*(queue.max for queue in queues if queue.path == "root")))
     for name, field, meaning in QUEUE_AMOUNTS:
         family = _family(f"queue_{name}", f"{meaning}, {UNITS}.", "queue", "partition", "resource")
@@ -116,7 +117,6 @@ def _queues(queues: Sequence[QueueView]) -> Iterator[Metric]:
             for resource in resources:
                 family.add_metric([queue.path, queue.label, resource], _in_base_units(resource, amounts))
         yield family
-    now = time.time()
     share = _family("queue_share_ratio", "Its dominant use over its guarantee.", "queue", "partition")
     starved = _family("queue_starved_seconds", "How long it has waited below its guarantee.", "queue", "partition")
     jobs = _family("queue_jobs", "Its active jobs, and those that max_running_jobs holds back.", "queue", "state")

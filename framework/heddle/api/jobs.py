@@ -21,7 +21,7 @@ from heddle.spec.document import Document, decode
 from heddle.spec.job import job_from
 from heddle.spec.mistakes import job_mistakes
 from heddle.spec.problems import InvalidFile, Problem
-from heddle.spec.reasons import flaw_of
+from heddle.spec.reasons import warnings_of
 from heddle.store.values import JobSummary
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -55,7 +55,7 @@ async def submit_job(
     def submit(document: Document, content: bytes) -> answers.Submitted:
         spec = job_from(document)
         job = backend.service.submit(user, spec, decode(content, file), idempotency_key)
-        flaws = chain((flaw_of(reason, spec) for reason in job.warnings), job_mistakes(document))
+        flaws = chain(warnings_of(job.warnings, spec, document), job_mistakes(document))
         warnings = [answers.Problem.of(problem) for problem in document.locate(flaws)]
         return answers.Submitted(id=job.id, queue=job.queue, created=job.created, warnings=warnings)
 
@@ -87,7 +87,7 @@ def list_jobs(
     jobs = _with_views(backend, page.items)
     managed = backend.service.manageable(caller, [(job.user, job.queue) for job, _ in jobs])
     items = [
-        answers.Job(**_listed(job, view, _reasons(job, view, manager, most=1)))
+        answers.Job(**_listed(job, view, _reasons(job, view, manager, backend.service.now(), most=1)))
         for (job, view), manager in zip(jobs, managed, strict=True)
     ]
     return answers.Page(items=items, next=page.next)
@@ -98,7 +98,7 @@ def show_job(backend: Back, user: Caller, job_id: str) -> answers.JobDetail:
     """A job's state, progress, resources and reasons."""
     [(job, view)] = _with_views(backend, [backend.summary(job_id)])
     manager = backend.may_manage(user, job)
-    reasons = _reasons(job, view, manager)
+    reasons = _reasons(job, view, manager, backend.service.now())
     return answers.JobDetail(
         **_listed(job, view, reasons),
         groups=[answers.Group.of(group) for group in (view.groups if view else job.groups or ())],
@@ -135,9 +135,9 @@ def show_spec(backend: Back, user: Caller, job_id: str) -> answers.Spec:
 
 
 @router.post("/{job_id}/kill")
-def kill_job(backend: Back, user: Caller, job_id: str) -> answers.JobDetail:
+def kill_job(backend: Back, user: Caller, job_id: str, body: bodies.Kill | None = None) -> answers.JobDetail:
     """Stop the job. It is `killed` once its last task has stopped."""
-    backend.service.kill(user, job_id)
+    backend.service.kill(user, job_id, force=body is not None and body.force)
     return show_job(backend, user, job_id)
 
 
@@ -173,11 +173,13 @@ def _with_views(backend: Backend, jobs: Sequence[JobSummary]) -> list[tuple[JobS
     ]
 
 
-def _reasons(job: JobSummary, view: JobView | None, manager: bool, most: int | None = None) -> list[answers.Reason]:
+def _reasons(
+    job: JobSummary, view: JobView | None, manager: bool, now: float, most: int | None = None
+) -> list[answers.Reason]:
     reasons: Sequence[Reason] = [job.reason] if job.reason else view.reasons if view else ()
     return [
         answers.Reason.explaining(
-            reason if manager or reason.code not in QUOTES_A_TASK else replace(reason, detail=None)
+            reason if manager or reason.code not in QUOTES_A_TASK else replace(reason, detail=None), now
         )
         for reason in reasons[:most]
     ]

@@ -21,6 +21,7 @@ from heddle.mesos.launch import Launcher
 from heddle.mesos.link import Link
 from heddle.service import logs
 from heddle.service.accounts import first_admin, own_account
+from heddle.service.clock import Clock
 from heddle.service.errors import CannotStart
 from heddle.service.leadership import Election, Leadership, SoleLeader, locked
 from heddle.service.loop import Loop
@@ -36,6 +37,7 @@ from heddle.store.store import Store
 
 log = logging.getLogger(__name__)
 
+CLOCK = "clock.json"
 ADDRESSES = "addresses.json"
 # After each call into SQLite or a socket, a thread waits this long for a busy one to yield. Python's default is 5 ms.
 SWITCH_INTERVAL = 0.0005
@@ -95,7 +97,8 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
     leadership: Leadership = SoleLeader(store.epoch()) if database.file else Election(database, api_url)
     run_as = None if config.mesos.embedded else config.run_as
     launcher = Launcher(f"{public_url.rstrip('/')}/executor/{bundle().name}", run_as, mesos)
-    loop = Loop(config, store, leadership, partial(Link, mesos, launcher, user=own_account(), webui_url=api_url))
+    make_link = partial(Link, mesos, launcher, user=own_account(), webui_url=api_url)
+    loop = Loop(config, store, leadership, make_link, Clock(config.state_dir / CLOCK))
     service = Service(loop, store, config_path, mesos)
     metrics = Metrics(service)
     service.observers.extend([metrics.observe, logs.log_cycle])

@@ -28,13 +28,16 @@ def depends_on_user(job: JobSpec, policy: Policy) -> bool:
 
 
 def try_job(job: JobSpec, config: Config) -> list[Reason]:
-    """Returns the reasons why its tasks could never start, or raises Refused. Only embedded nodes are known offline."""
+    """Returns the reasons why its tasks could never start, and the graces that may be cut short. Raises Refused.
+
+    Only embedded nodes are known offline.
+    """
     core = Scheduler(config.policy)
     core.apply(0.0, Submit("trial", job, _SOMEONE))
     if config.mesos.embedded:
         core.apply(0.0, _survey(config))
     core.decide(0.0)
-    return [reason for reason in core.view_job("trial").reasons if reason.code in DEAD_ENDS]
+    return [reason for reason in core.view_job("trial").reasons if reason.code in DEAD_ENDS] + core.grace_cuts("trial")
 
 
 def first_refusal(jobs: Sequence[JobSpec], policy: Policy, user: User) -> tuple[int, Reason] | None:

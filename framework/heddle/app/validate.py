@@ -17,7 +17,7 @@ from heddle.spec.job_file import JobFile
 from heddle.spec.mistakes import config_mistakes, job_mistakes
 from heddle.spec.policy_checks import queues_by_path
 from heddle.spec.problems import Flaw, Problem, closest
-from heddle.spec.reasons import flaw_of
+from heddle.spec.reasons import flaw_of, warnings_of
 
 Kind: TypeAlias = Literal["job", "config", "scenario"]
 
@@ -64,7 +64,7 @@ def validate_file(path: Path, config: Path | None = None) -> Verdict:
 
 def _job(document: Document, config_file: Path | None) -> Verdict:
     job = job_from(document)
-    doubts, dead_ends = [], []
+    doubts, foreseen = [], []
     if config_file:
         from heddle.app.trial import depends_on_user, try_job  # brings in the whole core
 
@@ -72,11 +72,11 @@ def _job(document: Document, config_file: Path | None) -> Verdict:
             doubts.append(Flaw(("queue",), "its queue depends on who submits it, so the queue's limits are unchecked"))
         else:
             try:
-                dead_ends = [flaw_of(reason, job) for reason in try_job(job, config)]
+                foreseen = list(warnings_of(try_job(job, config), job, document))
             except Refused as refused:
                 document.refuse([flaw_of(refused.reason, job)])
     summary = f"{_counted(job.task_count, 'task')} in {_counted(len(job.groups), 'group')}"
-    warnings = document.locate(chain(dead_ends, job_mistakes(document)))
+    warnings = document.locate(chain(foreseen, job_mistakes(document)))
     return Verdict("job", summary, tuple(document.locate(doubts)), tuple(warnings))
 
 

@@ -68,7 +68,11 @@ def wait(job_ids: JobIds, timeout: Timeout = None, quiet: Quiet = False, as_json
     _conclude(jobs, (jobs if len(job_ids) > 1 else jobs[0]) if as_json else None)
 
 
-def kill(job_ids: JobIds, as_json: AsJson = False) -> None:
+def kill(
+    job_ids: JobIds,
+    force: Annotated[bool, typer.Option("--force", help="SIGKILL at once, even if a kill is under way.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Stop jobs. Their tasks get SIGTERM, then SIGKILL after the grace period."""
     from heddle.cli.client import Denied
 
@@ -80,7 +84,7 @@ def kill(job_ids: JobIds, as_json: AsJson = False) -> None:
     jobs, refusals = [], []
     for job_id in dict.fromkeys(job_ids):
         try:
-            job = client.post("jobs", job_id, "kill")
+            job = client.post("jobs", job_id, "kill", force=force)
         except Denied as refusal:
             refusals.append(refusal)
             continue

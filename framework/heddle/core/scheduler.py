@@ -14,6 +14,7 @@ from heddle.core.explain import views as snapshots
 from heddle.core.explain.why import Inquiry
 from heddle.core.lifecycle import admission
 from heddle.core.lifecycle import recompute as reshaping
+from heddle.core.model import grace
 from heddle.core.model.queues import Tree
 from heddle.core.model.state import State
 from heddle.core.preempt import round as preemption
@@ -95,6 +96,9 @@ class Scheduler:
     def view_job(self, job_id: str) -> JobView:
         self._inquiry = self._inquiry or Inquiry(self.state)
         return snapshots.of_job(self.state.jobs[job_id], self._inquiry, self.state.now)
+
+    def grace_cuts(self, job_id: str) -> list[Reason]:
+        return list(grace.cuts(self.state.jobs[job_id], self.state.policy))
 
     def launch_pause(self) -> Reason | None:
         """Returns why launches are paused, if they are."""

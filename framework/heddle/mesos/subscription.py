@@ -35,6 +35,7 @@ class Subscription:
         self.master = answer.master
         self.stream_header = {"Mesos-Stream-Id": answer.response.getheader("Mesos-Stream-Id", "")}
         self.ended: str | None = None  # why
+        self.over = threading.Event()
         self.survey_wanted = threading.Event()
         self.suppressed = False  # whether the latest word to the master is that no offers are wanted
         self._answer = answer
@@ -58,6 +59,7 @@ class Subscription:
         self.ended = self.ended or why
         self.commands.stop(why)
         self.acknowledgements.stop(why)
+        self.over.set()
         self.survey_wanted.set()
         sockets.interrupt(self._answer.sock)
 

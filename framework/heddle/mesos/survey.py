@@ -83,7 +83,7 @@ class Surveyor:
             now = time.monotonic()
             if now >= self._due_at and (subscription.suppressed or now >= self._rested_at):
                 self.survey(master)
-                time.sleep(SHORTEST_PERIOD)
+                subscription.over.wait(SHORTEST_PERIOD)
 
     def _take(self, master: str, began: float) -> Survey | None:
         answer, quota = self._ask(master, "GET_AGENTS"), self._ask(master, "GET_QUOTA")

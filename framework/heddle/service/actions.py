@@ -36,10 +36,10 @@ def submit(term: Term, user: User, spec: JobSpec, submission: Submission) -> Sub
     return _with_warnings(term, Submitted(job_id, job.queue, created=True))
 
 
-def kill(term: Term, user: User, job_id: str) -> None:
+def kill(term: Term, user: User, job_id: str, force: bool) -> None:
     asked_at = term.now()  # a job with nothing running ends at once, and its story should have the cause first
-    term.apply(KillJob(job_id, user))
-    term.audit(user, Action.KILL, job_id, time=asked_at)
+    term.apply(KillJob(job_id, user, force))
+    term.audit(user, Action.KILL, job_id, "forced" if force else "", time=asked_at)
 
 
 def move(term: Term, user: User, job_id: str, queue: str) -> str:
@@ -98,16 +98,17 @@ def _claimed(term: Term, claim: str) -> Claimed | None:
 
 
 def _with_warnings(term: Term, submitted: Submitted) -> Submitted:
-    term.after_commit.append(lambda: submitted.warnings.extend(_dead_ends(term, submitted.id)))
+    term.after_commit.append(lambda: submitted.warnings.extend(_warnings(term, submitted.id)))
     return submitted
 
 
-def _dead_ends(term: Term, job_id: str) -> list[Reason]:
-    """Returns the reasons why tasks of the job can never start.
+def _warnings(term: Term, job_id: str) -> list[Reason]:
+    """Returns the reasons why tasks of the job can never start, and the graces that may be cut short.
 
-    They are the ones that `why` gives. A whole view would also rank the job in its queue, which is too slow to do for
+    The first are those that `why` gives. A whole view would also rank the job in its queue, which is too slow to do for
     each submission.
     """
-    job = term.core.state.jobs.get(job_id)
-    reasons = [ask.stuck for ask in job.asks] if job else []
-    return [reason for reason in reasons if reason and reason.code in DEAD_ENDS]
+    if (job := term.core.state.jobs.get(job_id)) is None:
+        return []
+    dead_ends = [ask.stuck for ask in job.asks if ask.stuck and ask.stuck.code in DEAD_ENDS]
+    return dead_ends + term.core.grace_cuts(job_id)

@@ -3,13 +3,13 @@
 import fcntl
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from heddle.service.clock import uptime
 from heddle.service.errors import CannotStart
 from heddle.store.database import Database
 from heddle.store.errors import StoreError
@@ -73,7 +73,7 @@ class Election:
     @property
     def epoch(self) -> int | None:
         epoch, until = self._held
-        return epoch if _uptime() < until else None
+        return epoch if uptime() < until else None
 
     @property
     def problem(self) -> str | None:
@@ -100,7 +100,7 @@ class Election:
             self._lease.release()
 
     def _claim(self) -> None:
-        asked = _uptime()  # the database starts the lease later than this, so ours ends first
+        asked = uptime()  # a standby starts counting later than this, so ours ends first
         try:
             with self._database.watchdog.watching():
                 standing = self._lease.claim()
@@ -111,8 +111,3 @@ class Election:
         else:
             self._held = (standing.epoch, asked + LEASE - MARGIN)
             self.leader_url, self._fault = standing.leader_url, None
-
-
-def _uptime() -> float:
-    """Counts the time that the machine is suspended, where the system can."""
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

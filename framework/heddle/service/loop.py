@@ -1,6 +1,7 @@
 """The one thread that owns the core: it waits to lead, serves a term, and starts over after any fault."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Protocol
 
 from heddle import words
 from heddle.mesos.link import Condition, Link
+from heddle.service import redating
 from heddle.service.clock import Clock
 from heddle.service.cycle import Cycle
 from heddle.service.errors import Standby, Unavailable
@@ -36,21 +38,23 @@ class LinkMaker(Protocol):
 
 
 class Loop:
-    def __init__(self, config: Config, store: Store, leadership: Leadership, make_link: LinkMaker) -> None:
+    def __init__(
+        self, config: Config, store: Store, leadership: Leadership, make_link: LinkMaker, clock: Clock | None = None
+    ) -> None:
         self.config = config
         self.inbox: Inbox[Term] = Inbox()
         self.observers: list[Callable[[Cycle], None]] = []
+        self.clock = clock or Clock()
         self._store = store
         self._leadership = leadership
         self._make_link = make_link
-        self._clock = Clock()
         self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
         self._stopping = threading.Event()
         self._term: Term | None = None
         self._fault: tuple[Role, str] | None = None
         self._restarts = 0
         self._turned_at = time.monotonic()
-        self._pruned_at = 0.0
+        self._pruned_at = -math.inf
         self._more_to_prune = False
 
     def start(self) -> None:
@@ -77,8 +81,17 @@ class Loop:
         connected = link is not None and link.condition is Condition.CONNECTED and marks.framework_id is not None
         if not connected:
             problem = REMOVED if marks.framework_removed else (link and link.problem) or "Connecting to the master."
+        elif pause := term.launch_pause:
+            problem = words.explain(pause, self.clock.now())
         return ServiceStatus(
-            role, connected, marks.framework_id, marks.framework_removed, None, problem, len(self.inbox), self._restarts
+            role,
+            connected,
+            marks.framework_id,
+            marks.framework_removed,
+            problem=problem,
+            backlog=len(self.inbox),
+            restarts=self._restarts,
+            launches_paused=term.launch_pause is not None,
         )
 
     def refusal(self) -> Unavailable | None:
@@ -107,6 +120,7 @@ class Loop:
         while not self._stopping.is_set():
             began = self._turned_at = time.monotonic()
             if (epoch := self._leadership.epoch) is None:
+                self._keep_time()
                 self._rest(LOOK_UP)
                 continue
             try:
@@ -116,6 +130,12 @@ class Loop:
             pause = FIRST_PAUSE if time.monotonic() - began > SETTLED else min(2 * pause, LONGEST_PAUSE)
             self._rest(pause)
         self._rest(0)
+
+    def _keep_time(self) -> None:
+        """On a standby, which has no stored times to move with a correction."""
+        if seconds := self.clock.correction:
+            self.clock.correct(seconds)
+        self.clock.save()
 
     def _rest(self, seconds: float) -> None:
         if refusal := self.refusal():
@@ -142,15 +162,18 @@ class Loop:
         def connect(framework_id: str | None) -> Link:
             return self._make_link(framework_id=framework_id, wake=self.inbox.wake, permit=leads)
 
-        with closing(Term(self.config.policy, Writer(self._store.database, epoch), self._clock, connect)) as term:
+        writer = Writer(self._store.database, epoch)
+        with closing(Term(self.config.policy, writer, self.clock, connect)) as term:
             self._recover(term)
             try:
                 self._term, self._fault = term, None
-                while leads() and not self._stopping.is_set() and not self._is_evicted(term):
+                while leads() and not self._stopping.is_set() and not (self._is_evicted(term) or self.clock.correction):
                     self._serve(term)
             finally:
                 self._term = None
-        if not self._stopping.is_set():
+        if leads() and self.clock.correction:
+            redating.follow_correction(self.clock, self._store, writer)
+        elif not self._stopping.is_set():
             log.warning("no longer leading")
 
     def _recover(self, term: Term) -> None:
@@ -176,6 +199,7 @@ class Loop:
             except Exception as error:
                 request.future.set_exception(error)
         self._prune(term)
+        self.clock.save()
         self._turned_at = time.monotonic()
 
     def _observe(self, cycle: Cycle) -> None:
@@ -188,8 +212,8 @@ class Loop:
                 log.exception("an observer of the loop failed")
 
     def _prune(self, term: Term) -> None:
-        retention, now = self.config.retention, term.now()
+        retention, now = self.config.retention, self.clock.sure_now()
         rest = PRUNE_REST if self._more_to_prune else min(max(retention, PRUNE_REST), PRUNE_EVERY)
-        if now >= self._pruned_at + rest:
+        if time.monotonic() >= self._pruned_at + rest:
             self._more_to_prune = now > retention and term.writer.prune(now - retention)
-            self._pruned_at = term.now()
+            self._pruned_at = time.monotonic()

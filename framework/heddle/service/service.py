@@ -55,13 +55,17 @@ class Service:
     def status(self) -> ServiceStatus:
         return self._loop.status()
 
+    def now(self) -> float:
+        """Returns the scheduler's time, which a passing jump of the system's date leaves alone."""
+        return self._loop.clock.now()
+
     def submit(self, user: User, spec: JobSpec, text: str, key: str | None = None) -> Submitted:
         accounts.check_submitter(self.config, user)
         submission = Submission.of(user, spec, text, key)
         return self._change(lambda term: actions.submit(term, user, spec, submission))
 
-    def kill(self, user: User, job_id: str) -> None:
-        self._change_job(job_id, lambda term: actions.kill(term, user, job_id))
+    def kill(self, user: User, job_id: str, force: bool = False) -> None:
+        self._change_job(job_id, lambda term: actions.kill(term, user, job_id, force))
 
     def move(self, user: User, job_id: str, queue: str) -> str:
         """Returns the queue's full path."""
@@ -129,7 +133,7 @@ class Service:
             elif later := [change.path for change in self.reload(SIGHUP).changes if change.needs_restart]:
                 log.warning("some changes need a restart", extra={"settings": " ".join(later)})
         except Refused as refusal:
-            log.error("config not reloaded", extra={"cause": words.explain(refusal.reason, time.time())})
+            log.error("config not reloaded", extra={"cause": words.explain(refusal.reason, self.now())})
         except (InvalidFile, Conflict, Unavailable, Overloaded) as error:
             log.error("config not reloaded", extra={"cause": str(error)})
 

@@ -18,9 +18,10 @@ class ServiceStatus:
     framework_id: str | None = None
     framework_removed: bool = False
     leader_url: str | None = None  # on a standby
-    problem: str | None = None  # why it is not ready
+    problem: str | None = None  # why it is not ready, or why launches are paused
     backlog: int = 0  # requests that wait
     restarts: int = 0  # how often a fault has made it drop its core
+    launches_paused: bool = False  # it stays ready: agents and users must reach it all the more
 
     @property
     def ready(self) -> bool:

@@ -30,6 +30,7 @@ from heddle.store.errors import StoreError
 from heddle.store.values import Action, AuditLine
 from heddle.store.writer import Batch, Writer
 
+log = logging.getLogger(__name__)
 audit_log = logging.getLogger("heddle.audit")
 
 Connect: TypeAlias = Callable[[str | None], Link]  # takes the framework's id, if it has one
@@ -47,6 +48,7 @@ class Term:
         self.writer = writer
         self.link: Link | None = None  # None while the framework is removed
         self.wake_at = 0.0
+        self.launch_pause: Reason | None = None  # as of the last turn, for any thread to read
         self._clock = clock
         self._connect = connect
         self.marks = writer.marks()
@@ -92,6 +94,7 @@ class Term:
                     request.future.set_exception(Unavailable(f"{problem_of(error)} {IN_DOUBT}"))
             raise
         self._send(now, decision)
+        self._note_pause(self.core.launch_pause())
         jobs = ChainMap(decision.jobs, self.core.jobs)  # type: ignore[arg-type]
         seconds = (decided - began, committed - decided, perf_counter() - began)
         cycle = Cycle(now, events, decision, jobs, self.submitted, self._refused, *seconds)
@@ -109,6 +112,13 @@ class Term:
         self.submitted: list[JobRecord] = []
         self.after_commit: list[Callable[[], None]] = []
         self._refused: list[Reason] = []
+
+    def _note_pause(self, pause: Reason | None) -> None:
+        if pause and not self.launch_pause:
+            log.error("launches are paused; no job is used up", extra={"node": pause.node, "cause": pause.detail})
+        elif self.launch_pause and not pause:
+            log.info("launches are no longer paused")
+        self.launch_pause = pause
 
     def _receive(self) -> list[Event]:
         if self.link is None:

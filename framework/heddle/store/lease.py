@@ -1,5 +1,10 @@
-"""Which of the schedulers that share a PostgreSQL store may write it. Times here are the database's."""
+"""Which of the schedulers that share a PostgreSQL store may write it.
 
+A lease has run out when a standby has seen no renewal for its whole length, by that standby's monotonic clock. No date
+is compared with another, so a jump of the database's date neither ends a lease nor prolongs it.
+"""
+
+import time
 from dataclasses import dataclass
 
 from sqlalchemy import Double, cast, func, select, text, update
@@ -8,8 +13,9 @@ from heddle.store import migrations
 from heddle.store.database import Database
 from heddle.store.schema import scheduler
 
+RELEASED = 0
 NOW = cast(func.extract("epoch", func.clock_timestamp()), Double)
-STANDING = select(scheduler, (scheduler.c.lease_ends < NOW).label("over"), migrations.FORMAT.label("format"))
+STANDING = select(scheduler, migrations.FORMAT.label("format"))
 # A standby can freeze too, halfway through a claim.
 IMPATIENCE = select(
     *(func.set_config(name, "2s", True) for name in ("lock_timeout", "idle_in_transaction_session_timeout"))
@@ -28,6 +34,8 @@ class Lease:
         self._database = database
         self._url = url
         self._seconds = seconds
+        self._renewal: tuple[int, float] | None = None  # the latest that has been seen of another scheduler
+        self._seen_at = 0.0
 
     def claim(self) -> Standing:
         """Renews the lease if it is ours, and takes it over if it has run out."""
@@ -37,7 +45,7 @@ class Lease:
             seen = connection.execute(STANDING).one()
             migrations.is_current(seen.format)  # a later release may have migrated the store since we opened it
             if seen.holder != me:
-                if not seen.over:
+                if not self._is_over(seen.epoch, seen.lease_ends):
                     return Standing(None, seen.holder_url)
                 # A frozen leader keeps its locks for as long as its connections last.
                 connection.execute(END_SESSIONS, {"holder": seen.holder})
@@ -52,4 +60,9 @@ class Lease:
         """Lets a standby take over at once."""
         with self._database.writing() as connection:
             mine = scheduler.c.holder == self._database.session
-            connection.execute(update(scheduler).where(mine).values(lease_ends=0))
+            connection.execute(update(scheduler).where(mine).values(lease_ends=RELEASED))
+
+    def _is_over(self, epoch: int, ends: float) -> bool:
+        if (epoch, ends) != self._renewal:
+            self._renewal, self._seen_at = (epoch, ends), time.monotonic()
+        return ends == RELEASED or time.monotonic() - self._seen_at >= self._seconds

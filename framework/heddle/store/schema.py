@@ -15,7 +15,7 @@ scheduler = Table(
     Column("epoch", BigInteger, nullable=False),  # rises with each new leader
     Column("holder", Text),
     Column("holder_url", Text),
-    Column("lease_ends", Double, nullable=False),  # by the database's clock
+    Column("lease_ends", Double, nullable=False),  # changes with each renewal; 0 once released
     Column("has_admin_token", Boolean, nullable=False),
 )
 

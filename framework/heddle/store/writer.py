@@ -1,7 +1,7 @@
 """The leader's writes. Each transaction first proves that its writer still leads."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
@@ -92,19 +92,25 @@ class Writer:
 
     def commit(self, decision: Decision, batch: Batch, new_marks: Marks) -> None:
         """All or nothing."""
-        tried = [_attempt_row(attempt) for attempt in decision.attempts.values()]
         files = [(job_id, s.claim, s.digest, s.spec, s.text) for job_id, s in batch.submissions.items()]
         with self._transaction() as connection:
             connection.execute(SET_MARKS, asdict(new_marks))
             bulk.write(connection, submissions, files)
-            bulk.write(connection, attempts, tried, update="outcome changed record")
-            _write_jobs(connection, list(decision.jobs.values()))
+            _write_attempts(connection, decision.attempts.values())
+            _write_jobs(connection, list(decision.jobs.values()), update="queue state ended record progress")
             usage.record(connection, decision.usage)
             audit.record(connection, batch.audit)
             for token in batch.new_tokens:
                 tokens.add(connection, token)
             for token_id in batch.revoked_tokens:
                 tokens.revoke(connection, token_id)
+
+    def redate(self, moved: Decision, new_marks: Marks) -> None:
+        """Stores records whose times have been shifted, along with the column that orders jobs. All or nothing."""
+        with self._transaction() as connection:
+            connection.execute(SET_MARKS, asdict(new_marks))
+            _write_attempts(connection, moved.attempts.values())
+            _write_jobs(connection, list(moved.jobs.values()), update="submitted record")
 
     def prune(self, before: float) -> bool:
         """One small step of forgetting the jobs that ended before a time. True if there may be more to do."""
@@ -119,12 +125,16 @@ class Writer:
             yield connection
 
 
+def _write_attempts(connection: Connection, records: Iterable[AttemptRecord]) -> None:
+    bulk.write(connection, attempts, [_attempt_row(each) for each in records], update="outcome changed record")
+
+
 def _attempt_row(a: AttemptRecord) -> tuple[object, ...]:
     outcome = a.outcome and str(a.outcome)
     return a.job_id, a.group, a.index, a.number, a.id, outcome, float(last_change(a)), encode(a)
 
 
-def _write_jobs(connection: Connection, records: Sequence[JobRecord]) -> None:
+def _write_jobs(connection: Connection, records: Sequence[JobRecord], update: str) -> None:
     ran = [job.id for job in records if job.ended is not None]
     outcomes: Counter[tuple[str, int, str]] = Counter()
     for first in range(0, len(ran), JOBS_A_QUERY):
@@ -145,7 +155,7 @@ def _write_jobs(connection: Connection, records: Sequence[JobRecord]) -> None:
         )
         for job in records
     ]
-    bulk.write(connection, jobs, rows, update="queue state ended record progress")
+    bulk.write(connection, jobs, rows, update)
 
 
 def _final_progress(job: JobRecord, outcomes: Counter[tuple[str, int, str]]) -> list[GroupProgress]:

@@ -5,11 +5,13 @@ keeps a copy because its executor applies that grace at the time limit, even if 
 """
 
 import math
+from collections.abc import Iterator
 
 from heddle.core.model.jobs import Attempt, Job
 from heddle.core.model.queues import Queue
 from heddle.core.values.job_spec import GroupSpec, shortened
 from heddle.core.values.policy import Policy
+from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import Outcome
 
 
@@ -22,6 +24,18 @@ def of(attempt: Attempt, policy: Policy) -> float:
 def span(group: GroupSpec, maximum: float | None) -> float:
     """Returns the longest that a task of the group can occupy a node."""
     return math.inf if group.time_limit is None else group.time_limit + shortened(group.kill_grace, maximum)
+
+
+def cuts(job: Job, policy: Policy) -> Iterator[Reason]:
+    """Yields each way in which the job's tasks may get less than their `kill_grace`."""
+    preemption = policy.preemption
+    preemptable = preemption.enabled and not preemption.observe_only and job.leaf.settings.preemptable
+    for group in job.spec.groups:
+        given = shortened(group.kill_grace, job.max_kill_grace)
+        if given < group.kill_grace:
+            yield Reason(Code.GRACE_CUT, group.name, job.queue, count=group.kill_grace, allowed=given)
+        if preemptable and group.restartable and preemption.grace < given:
+            yield Reason(Code.GRACE_CUT, group.name, count=group.kill_grace, allowed=preemption.grace)
 
 
 def take_maximum(job: Job, leaf: Queue) -> None:

@@ -48,6 +48,8 @@ class Code(StrEnum):
     KILLED = "killed"
     LIFETIME = "lifetime"
     GANG_TIMEOUT = "gang_timeout"
+    # Accepted, with a warning.
+    GRACE_CUT = "grace_cut"
     # Refused.
     UNKNOWN_JOB = "unknown_job"
     JOB_ENDING = "job_ending"
