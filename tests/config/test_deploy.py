@@ -72,9 +72,8 @@ def test_the_acls_allow_all_that_heddle_does_and_mesos_links_to_the_page(guarded
 def test_the_acls_keep_heddle_from_root_and_from_other_roles(guarded, tmp_path):
     with scheduler_on(guarded, tmp_path / "root", run_as="root") as served:
         wait_until(served.is_ready)
-        job_id = served.submit()
-        assert served.outcome(job_id) == "failed"
-        assert "under user 'root'" in served.get(f"/jobs/{job_id}")["reason"]["sentence"]
+        served.submit()
+        wait_until(lambda: "under user 'root'" in served.public("/readyz").text)
     with scheduler_on(guarded, tmp_path / "role", role="other") as served:
         wait_until(lambda: "Not authorized" in served.public("/readyz").text)
 
