@@ -122,3 +122,94 @@ def test_a_removed_node_has_its_offers_rescinded_and_comes_back_whole():
     assert allocator.remove("n") == [held.offer_id]
     allocator.add(Node("n", {"cpus": 4000}))
     assert cpus_offered(allocator, 5) == [4]
+
+
+def limited(nodes=4, **quota):
+    allocator = Allocator(0, quota)
+    for n in range(nodes):
+        allocator.add(Node(f"n{n}", {"cpus": 4000, "mem": 32_000_000, "ports": 0}))
+    return allocator
+
+
+def test_held_offers_use_up_a_quota_and_later_ones_shrink_to_what_is_left():
+    allocator = limited(cpus=8000, mem=32_000_000)
+    assert [offer.resources for offer in allocator.make_offers(0)] == [
+        {"cpus": 4000, "mem": 32_000_000},
+        {"cpus": 4000},
+    ]
+    allocator.revive()
+    assert allocator.make_offers(1) == []
+
+
+def test_a_quota_leaves_other_resources_alone():
+    offers = limited(nodes=2, cpus=3000).make_offers(0)
+    assert [offer.resources for offer in offers] == [{"cpus": 3000, "mem": 32_000_000}, {"mem": 32_000_000}]
+
+
+def test_quota_that_is_given_back_is_offered_on_another_node_and_tasks_keep_theirs():
+    allocator = limited(cpus=4000, mem=32_000_000)
+    [first] = allocator.make_offers(0)
+    allocator.accept(0, first.agent.id, [first.offer_id], CPU, refuse=60)
+    [second] = allocator.make_offers(0)
+    assert (second.resources["cpus"], second.agent != first.agent) == (3000, True)
+    allocator.remove(first.agent.id)
+    assert cpus_offered(allocator, 1) == [1]
+
+
+def test_under_a_quota_the_nodes_come_in_a_shuffled_order_that_is_the_same_in_each_run():
+    def order():
+        return [offer.agent.id for offer in limited(nodes=9, cpus=99_000).make_offers(0)]
+
+    assert order() == order() != sorted(order())
+
+
+def test_reservations_let_every_node_be_on_offer_at_once_under_a_quota():
+    allocator = limited(cpus=4000, mem=32_000_000)
+    for _ in range(4):
+        [offer] = allocator.make_offers(0)
+        allocator.reserve(0, offer.agent.id, [offer.offer_id], {"cpus": 1000}, refuse=60)
+    allocator.revive()
+    assert [(offer.resources["cpus"], offer.reserved) for offer in allocator.make_offers(0)] == [(1000, True)] * 4
+    assert all(listing.reserved for listing in allocator.listings())
+
+
+@pytest.mark.parametrize("by_launch", [False, True])
+def test_a_reservation_outlasts_a_decline_and_is_undone_by_a_launch_or_an_empty_one(by_launch):
+    allocator, offer = offering()
+    allocator.reserve(0, "n", [offer], {"cpus": 2000}, refuse=0)
+    allocator.decline(0, [each.offer_id for each in allocator.make_offers(0)], 5)
+    allocator.revive()
+    [offer] = allocator.make_offers(0)
+    assert (offer.resources, offer.reserved) == ({"cpus": 4000}, True)
+    if by_launch:
+        allocator.accept(0, "n", [offer.offer_id], CPU, refuse=0)
+    else:
+        allocator.reserve(0, "n", [offer.offer_id], {}, refuse=0)
+    [offer] = allocator.make_offers(0)
+    assert (offer.resources["cpus"], offer.reserved) == (3000 if by_launch else 4000, False)
+    assert not allocator.listings()[0].reserved
+
+
+def test_a_reservation_beyond_its_offers_is_a_violation():
+    allocator, offer = offering()
+    with pytest.raises(ProtocolViolation, match="a reservation on n takes"):
+        allocator.reserve(0, "n", [offer], {"cpus": 5000}, refuse=0)
+
+
+def test_a_drained_node_has_its_offers_rescinded_and_makes_none_until_it_resumes():
+    allocator, offer = offering()
+    assert allocator.set_draining(0, "n", True) == [offer]
+    assert (cpus_offered(allocator, 1), allocator.listings()[0].draining) == ([], True)
+    allocator.set_draining(2, "n", False)
+    assert (cpus_offered(allocator, 2), allocator.listings()[0].draining) == ([4], False)
+
+
+def test_another_framework_takes_what_is_free_and_then_what_comes_free():
+    allocator, offer = offering()
+    allocator.accept(0, "n", [offer], 3 * CPU, refuse=0)
+    allocator.set_foreign("n", {"cpus": 2000})
+    assert (cpus_offered(allocator, 0), allocator.listings()[0].foreign) == ([], {"cpus": 1000})
+    allocator.release(1, "n", 3 * CPU)
+    assert (cpus_offered(allocator, 1), allocator.listings()[0].foreign) == ([2], {"cpus": 2000})
+    allocator.set_foreign("n", {})
+    assert (cpus_offered(allocator, 2), allocator.listings()[0].foreign) == ([2], {})

@@ -1,12 +1,13 @@
 import pytest
 
 from heddle.core.invariants import check
-from heddle.core.values.commands import Revive
-from heddle.core.values.job_spec import GroupSpec, JobSpec, Preference, Step
+from heddle.core.values.commands import Decision, Reserve, Revive
+from heddle.core.values.events import KillJob, Offered, Surveyed
+from heddle.core.values.job_spec import GroupSpec, JobSpec, Preference, Step, User
 from heddle.core.values.policy import Policy
 from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState, Outcome
-from heddle.sim.cluster import AddNode, Cluster, LoseNode, Node, ProtocolViolation
+from heddle.sim.cluster import AddNode, Cluster, DrainNode, ForeignUse, LoseNode, Node, ProtocolViolation, ResumeNode
 
 NODE = Node("n", {"cpus": 2000, "mem": 4_096_000})
 YEAR = 365 * 86400
@@ -94,3 +95,78 @@ def test_nothing_is_scheduled_in_the_past():
     cluster.run(until=5)
     with pytest.raises(ValueError, match="too late"):
         cluster.submit(job(), at=4)
+
+
+class Listening(Cluster):
+    def __init__(self, *arguments, **settings):
+        super().__init__(*arguments, **settings)
+        self.heard = []
+
+    def consult(self, events):
+        self.heard += events
+        return super().consult(events)
+
+    def last(self, kind):
+        return [event for event in self.heard if isinstance(event, kind)][-1]
+
+
+def test_every_survey_carries_the_quota_and_tasks_stay_within_it():
+    cluster = Listening(Policy(), [NODE], quota={"cpus": 1000}, check=check)
+    cluster.submit(job(count=2), run_time=10)
+    cluster.schedule(AddNode(Node("m", NODE.resources)), at=1)
+    cluster.run(until=2)
+    cluster.restart()
+    cluster.run()
+    assert [event.quota for event in cluster.heard if isinstance(event, Surveyed)] == [{"cpus": 1000}] * 3
+    assert [round(launched) for launched, *_ in spans(cluster)] == [0, 10]
+
+
+def test_a_reservation_survives_a_restart_of_the_scheduler():
+    class Reserving(Listening):
+        def consult(self, events):
+            self.heard += events
+            fresh = [each.offer_id for each in events if isinstance(each, Offered) and not each.reserved]
+            return Decision([Reserve("n", fresh, {"cpus": 1000}, 0)] if fresh else [])
+
+    cluster = Reserving(Policy(), [NODE])
+    cluster.run(until=1)
+    cluster.heard.clear()
+    cluster.restart()
+    cluster.run(until=2)
+    assert (cluster.last(Surveyed).agents[0].reserved, cluster.last(Offered).reserved) == (True, True)
+
+
+def test_a_drained_node_keeps_its_tasks_and_starts_no_more_until_it_resumes():
+    cluster = Cluster(Policy(), [NODE], check=check)
+    cluster.submit(job(count=2, cpus=2), run_time=10)
+    cluster.schedule(DrainNode("n"), at=5)
+    cluster.schedule(ResumeNode("n"), at=100)
+    cluster.run()
+    assert spans(cluster) == [(0, 10, Outcome.FINISHED), (100, 110, Outcome.FINISHED)]
+
+
+@pytest.mark.parametrize("offer_delay", [0, 1])
+def test_the_scheduler_hears_of_what_another_framework_takes_later(offer_delay):
+    cluster = Listening(Policy(), [NODE], offer_delay=offer_delay, check=check)
+    cluster.submit(job(cpus=2), run_time=10)
+    cluster.schedule(ForeignUse("n", {"cpus": 1000}), at=5)
+    cluster.run(until=9)
+    assert cluster.last(Surveyed).agents[0].foreign == {}
+    cluster.run()
+    assert cluster.last(Surveyed).agents[0].foreign == {"cpus": 1000}
+
+
+def test_a_killed_task_keeps_its_room_until_it_has_died():
+    cluster = Cluster(Policy(), [NODE], time_to_die=3, check=check)
+    cluster.schedule(KillJob(cluster.submit(job(cpus=2)), User("u1")), at=10)
+    cluster.submit(job(), run_time=1, at=1)
+    cluster.run()
+    assert spans(cluster) == [(0, 13, Outcome.KILLED), (13, 14, Outcome.FINISHED)]
+
+
+@pytest.mark.parametrize(("budget", "options"), [(None, {}), (1, {"budget": 1})])
+def test_a_budget_goes_to_each_scheduler_only_if_one_is_given(budget, options, monkeypatch):
+    given = []
+    monkeypatch.setattr("heddle.sim.cluster.Scheduler", lambda policy, **keys: given.append(keys))
+    Cluster(Policy(), [NODE], budget=budget).restart(Policy())
+    assert given == [options, options]

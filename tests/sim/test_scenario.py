@@ -5,7 +5,7 @@ import pytest
 from heddle.core.values.events import KillJob, MoveJob, SetPriority
 from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Policy
-from heddle.sim.cluster import AddNode, LoseNode
+from heddle.sim.cluster import AddNode, DrainNode, ForeignUse, LoseNode, ResumeNode
 from heddle.sim.scenario import OPERATOR, load_scenario
 from heddle.sim.workload import Failure, offered_load
 from heddle.spec.problems import InvalidFile
@@ -93,6 +93,25 @@ events:
     assert len(reload.policy.root.children) == 2
 
 
+def test_a_quota_slow_deaths_draining_and_other_frameworks(load):
+    scenario = load(f"""{NODES}quota: {{cpus: 6, mem: 1GiB}}
+time_to_die: 3s
+events:
+  - {{at: 1s, drain: [n0, n1]}}
+  - {{at: 2s, resume: n0}}
+  - {{at: 3s, foreign: n0, resources: {{cpus: 1.5}}}}
+  - {{at: 4s, foreign: n0, resources: {{}}}}
+""")
+    assert (scenario.quota, scenario.time_to_die) == ({"cpus": 6000, "mem": 1_024_000}, 3)
+    assert scenario.events == [
+        (1, DrainNode("n0")),
+        (1, DrainNode("n1")),
+        (2, ResumeNode("n0")),
+        (3, ForeignUse("n0", {"cpus": 1500})),
+        (4, ForeignUse("n0", {})),
+    ]
+
+
 def test_a_trace_is_scaled_to_its_load(load):
     scenario = load(NODES + "traces: [{format: swf, path: log.swf, load: 50%, at: 7s, queue: a}]")
     assert [(arrival.at, arrival.spec.queue) for arrival in scenario.arrivals] == [(7, "a"), (157, "a"), (307, "a")]
@@ -124,6 +143,10 @@ def test_the_swim_model_can_be_set(load, tmp_path):
         ("events: [{at: 1s}]", "does exactly one thing"),
         ("events: [{at: 1s, lose: n0, return: n0}]", "does exactly one thing"),
         ("events: [{at: 1s, lose: n}]", "no node is called `n`"),
+        ("events: [{at: 1s, drain: n}]", "no node is called `n`"),
+        ("events: [{at: 1s, foreign: n0}]", "`foreign` and `resources` go together"),
+        ("events: [{at: 1s, foreign: n0, resources: {gpus: 1}}]", "events[0].resources.gpus: no node has `gpus`"),
+        ("quota: {cpuz: 4}", "Did you mean `cpus`?"),
         ("events: [{at: 1s, move: x}]", "`move` and `queue` go together"),
         ("events: [{at: 1s, kill: x}]", "no job is called `x`"),
         ("jobs: [{at: 2s, job: job.yaml}]\nevents: [{at: 1s, kill: wordcount}]", "has not been submitted by then"),

@@ -1,7 +1,10 @@
-"""Offers, as a Mesos master makes them to its only framework.
+"""Offers, as a Mesos master makes them to one framework.
 
 An offer never grows: what comes free later is another offer. What a framework gives back is filtered for as long as
 it asks, and a filter hides only offers that are no larger than what was refused.
+
+Under a quota limit, what is offered, used or reserved counts against the limit. Each round visits the agents in a
+shuffled order and shrinks each offer's unreserved part to what is left. Reserved resources are offered regardless.
 
 One shortcut keeps long runs cheap and lets them end. If an agent is refused twice while nothing changes, asking a
 third time is pointless, so that filter sleeps. The next change wakes it, to expire when its turn would have come.
@@ -9,12 +12,13 @@ third time is pointless, so that filter sleeps. The next change wakes it, to exp
 
 import itertools
 import math
+import random
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from heddle.core.values.attributes import canonical
 from heddle.core.values.events import Agent, Listing, Offered
-from heddle.core.values.resources import LANE, LANE_BITS, UNIT, Amounts, Vector, fits, pack, unpack
+from heddle.core.values.resources import LANE, LANE_BITS, UNIT, Amounts, Vector, fits, least, pack, unpack
 from heddle.sim.timeline import Timeline, later
 
 DEFAULT_PORTS = 1000 * UNIT
@@ -44,7 +48,12 @@ class _Stock:
 
     listing: Listing
     position: int
-    free: Vector
+    total: Vector
+    free: Vector  # and not reserved
+    reserved: Vector = 0  # on offer or not
+    reserved_free: Vector = 0  # the part of `reserved` that is not on offer
+    foreign: Vector = 0  # what other frameworks use
+    foreign_pending: Vector = 0  # what they will take as soon as it comes free
     filters: dict[Vector, "_Filter"] = field(default_factory=dict)  # the latest, by what was refused
     refused_in: int = -1  # the epoch of its last refusal
 
@@ -58,15 +67,20 @@ class _Filter:
 
 
 class Allocator:
-    def __init__(self, offer_delay: float) -> None:
+    def __init__(self, offer_delay: float, quota: Amounts | None = None) -> None:
+        self.quota = quota
+        self.foreign_changed = False  # since the last call of `listings`
+        self._shuffle = random.Random(0).shuffle
         self._offer_delay = offer_delay
         self._stocks: dict[str, _Stock] = {}
         self._positions = itertools.count()
         self._offers: dict[str, tuple[_Stock, Vector]] = {}
+        self._reserved_parts: dict[str, Vector] = {}  # of the offers that have one
         self._offer_numbers = itertools.count(1)
         self._suppressed = False
         self._stirred: set[_Stock] = set()  # those that may have something new to offer
         self._filtered: set[_Stock] = set()
+        self._contested: set[_Stock] = set()  # those of which other frameworks want more
         self._returning: Timeline[tuple[_Stock, Vector]] = Timeline()
         self._expiring: Timeline[_Filter] = Timeline()
         self._asleep: list[_Filter] = []
@@ -78,44 +92,77 @@ class Allocator:
         total = {"ports": DEFAULT_PORTS, **node.resources}
         attributes = {name: tuple(map(canonical, values)) for name, values in node.attributes.items()}
         agent = Agent(node.name, node.name, node.rack and canonical(node.rack), attributes, f"{node.name}:5051")
-        stock = self._stocks[node.name] = _Stock(Listing(agent, total), next(self._positions), pack(total))
+        size = pack(total)
+        stock = self._stocks[node.name] = _Stock(Listing(agent, total), next(self._positions), size, size)
         self._stirred.add(stock)
 
     def remove(self, name: str) -> list[str]:
         """Returns the offers that are now rescinded."""
-        stock = self._stocks.pop(name, None)
-        rescinded = [offer_id for offer_id, (owner, _) in self._offers.items() if owner is stock]
-        for offer_id in rescinded:
-            del self._offers[offer_id]
+        if not (stock := self._stocks.pop(name, None)):
+            return []
+        rescinded = self._offers_of(stock)
+        self._answer(rescinded)
+        self._contested.discard(stock)
+        if self.quota:
+            self._stirred.add(stock)  # its part of the quota is free for the others
         return rescinded
 
+    def set_draining(self, now: float, name: str, draining: bool) -> list[str]:
+        """Stops or resumes an agent's offers, and leaves its tasks alone. Returns the offers that are now rescinded."""
+        if not (stock := self._stocks.get(name)):
+            return []
+        stock.listing = replace(stock.listing, draining=draining)
+        rescinded = self._offers_of(stock) if draining else []
+        self.withdraw(now, rescinded)
+        self._stirred.add(stock)
+        return rescinded
+
+    def set_foreign(self, name: str, resources: Amounts) -> None:
+        """Lets other frameworks use that much of an agent: what is free at once, and the rest as it comes free."""
+        if stock := self._stocks.get(name):
+            stock.free += stock.foreign
+            stock.foreign, stock.foreign_pending = 0, least(pack(resources), stock.total)
+            self._serve_others(stock)
+            self._stirred.add(stock)
+
     def listings(self) -> list[Listing]:
+        self.foreign_changed = False
         return [stock.listing for stock in self._stocks.values()]
 
     def outstanding(self) -> dict[str, tuple[str, Amounts]]:
         """The node and resources of each offer that has had no answer, by the offer's id."""
         return {key: (stock.listing.agent.id, unpack(size)) for key, (stock, size) in self._offers.items()}
 
+    def is_open(self, offer_id: str) -> bool:
+        return offer_id in self._offers
+
     def accept(self, now: float, node: str, offer_ids: Sequence[str], claim: Vector, refuse: float) -> None:
-        pieces = self._answer(offer_ids)
-        if [stock.listing.agent.id for stock in pieces] != [node]:
-            raise ProtocolViolation(f"at {now}: a launch on {node} names offers {list(offer_ids)}, not all its own")
-        [(stock, offered)] = pieces.items()
-        if not fits(claim, offered):
-            raise ProtocolViolation(f"at {now}: a launch on {node} takes {unpack(claim)} of only {unpack(offered)}")
+        """Launches tasks on the offers, and undoes the reservation that they hold."""
+        stock, offered = self._take(now, "a launch", node, offer_ids, claim)
         if offered > claim:
-            self._refuse(now, stock, offered - claim, refuse)
+            self._restock(now, stock, offered - claim)
+            self._filter(now, stock, offered - claim, refuse)
+
+    def reserve(self, now: float, node: str, offer_ids: Sequence[str], resources: Amounts, refuse: float) -> None:
+        """Replaces the reservation that the offers hold with `resources`, and gives the offers back."""
+        size, before = pack(resources), sum(self._reserved_parts.get(offer_id, 0) for offer_id in offer_ids)
+        stock, offered = self._take(now, "a reservation", node, offer_ids, size)
+        if size != before:
+            self.note_change(now)
+        self._set_reserved(stock, stock.reserved + size)
+        stock.reserved_free += size
+        self._restock(now, stock, offered - size)
+        self._filter(now, stock, offered, refuse)
 
     def decline(self, now: float, offer_ids: Sequence[str], refuse: float) -> None:
         # Unlike ACCEPT, DECLINE doesn't merge: each offer gets a filter of its own.
         for offer_id in offer_ids:
-            [(stock, offered)] = self._answer([offer_id]).items()
-            self._refuse(now, stock, offered, refuse)
+            self._filter(now, *self._give_back(now, offer_id), refuse)
 
     def withdraw(self, now: float, offer_ids: Iterable[str]) -> None:
         """Takes back those of the offers that are still open, with no filter."""
-        for stock, offered in self._answer([key for key in offer_ids if key in self._offers]).items():
-            self._restock(now, stock, offered)
+        for offer_id in [key for key in offer_ids if key in self._offers]:
+            self._give_back(now, offer_id)
 
     def release(self, now: float, node: str, claim: Vector) -> None:
         self._restock(now, self._stocks[node], claim)
@@ -142,14 +189,15 @@ class Allocator:
         self._asleep.clear()
 
     def next_time(self, now: float) -> float:
+        if self.foreign_changed:
+            return now
         if self._suppressed:
-            return math.inf
+            return self._returning.next_time() if self._contested else math.inf
         return now if self._stirred else min(self._returning.next_time(), self._expiring.next_time())
 
     def make_offers(self, now: float) -> list[Offered]:
         for stock, returned in self._returning.take_due(now):
-            stock.free += returned
-            self._stirred.add(stock)
+            self._receive(stock, returned)
         for expired in self._expiring.take_due(now):
             if expired.stock.filters.get(expired.refused) is expired:
                 del expired.stock.filters[expired.refused]
@@ -157,20 +205,67 @@ class Allocator:
         if self._suppressed:
             return []
         stirred, self._stirred = sorted(self._stirred, key=lambda stock: stock.position), set()
-        return [self._offer(stock) for stock in stirred if self._worth_offering(stock)]
+        if self.quota and stirred:
+            return self._offer_within(self.quota)
+        return [self._offer(stock, stock.free) for stock in stirred if self._worth_offering(stock, stock.free)]
 
-    def _worth_offering(self, stock: _Stock) -> bool:
-        free = stock.free
+    def _offer_within(self, quota: Amounts) -> list[Offered]:
+        """Returns one round's offers. It visits every agent, since what one gave back may be offered on any other."""
+        stocks = list(self._stocks.values())
+        self._shuffle(stocks)
+        limit, unlimited = pack(quota), ~pack(dict.fromkeys(quota, LANE))
+        left = limit - least(limit, sum(stock.total - stock.foreign - stock.free for stock in stocks))
+        offers = []
+        for stock in stocks:
+            limited = least(stock.free, left)
+            if self._worth_offering(stock, unreserved := limited + (stock.free & unlimited)):
+                offers.append(self._offer(stock, unreserved))
+                left -= limited
+        return offers
+
+    def _worth_offering(self, stock: _Stock, unreserved: Vector) -> bool:
+        size = unreserved + stock.reserved_free
         return (
-            (free & LANE >= MINIMUM_CPUS or free >> LANE_BITS & LANE >= MINIMUM_MEM)
+            (size & LANE >= MINIMUM_CPUS or size >> LANE_BITS & LANE >= MINIMUM_MEM)
             and self._stocks.get(stock.listing.agent.id) is stock
-            and not any(fits(free, refused) for refused in stock.filters)
+            and not stock.listing.draining
+            and not any(fits(size, refused) for refused in stock.filters)
         )
 
-    def _offer(self, stock: _Stock) -> Offered:
-        offer_id, size, stock.free = f"o{next(self._offer_numbers)}", stock.free, 0
-        self._offers[offer_id] = stock, size
-        return Offered(offer_id, stock.listing.agent, unpack(size))
+    def _offer(self, stock: _Stock, unreserved: Vector) -> Offered:
+        offer_id, reserved, stock.reserved_free = f"o{next(self._offer_numbers)}", stock.reserved_free, 0
+        stock.free -= unreserved
+        self._offers[offer_id] = stock, unreserved + reserved
+        if reserved:
+            self._reserved_parts[offer_id] = reserved
+        return Offered(offer_id, stock.listing.agent, unpack(unreserved + reserved), reserved=bool(reserved))
+
+    def _offers_of(self, stock: _Stock) -> list[str]:
+        return [offer_id for offer_id, (owner, _) in self._offers.items() if owner is stock]
+
+    def _take(self, now: float, what: str, node: str, offer_ids: Sequence[str], size: Vector) -> tuple[_Stock, Vector]:
+        """Returns the agent and the sum of offers that are accepted for `size`. Their reservation is undone."""
+        reserved = sum(self._reserved_parts.get(offer_id, 0) for offer_id in offer_ids) if self._reserved_parts else 0
+        pieces = self._answer(offer_ids)
+        if [stock.listing.agent.id for stock in pieces] != [node]:
+            raise ProtocolViolation(f"at {now}: {what} on {node} names offers {list(offer_ids)}, not all its own")
+        [(stock, offered)] = pieces.items()
+        if not fits(size, offered):
+            raise ProtocolViolation(f"at {now}: {what} on {node} takes {unpack(size)} of only {unpack(offered)}")
+        if reserved:
+            self._set_reserved(stock, stock.reserved - reserved)
+        return stock, offered
+
+    def _give_back(self, now: float, offer_id: str) -> tuple[_Stock, Vector]:
+        """Returns the agent and size of an offer that goes unused. Its reservation stays."""
+        reserved = self._reserved_parts.get(offer_id, 0)
+        [(stock, offered)] = self._answer([offer_id]).items()
+        stock.reserved_free += reserved
+        self._restock(now, stock, offered - reserved)
+        return stock, offered
+
+    def _set_reserved(self, stock: _Stock, reserved: Vector) -> None:
+        stock.reserved, stock.listing = reserved, replace(stock.listing, reserved=bool(reserved))
 
     def _answer(self, offer_ids: Sequence[str]) -> dict[_Stock, Vector]:
         pieces: dict[_Stock, Vector] = {}
@@ -178,11 +273,11 @@ class Allocator:
             if offer_id not in self._offers:
                 raise ProtocolViolation(f"offer {offer_id} was answered twice, or after it was rescinded")
             stock, size = self._offers.pop(offer_id)
+            self._reserved_parts.pop(offer_id, None)
             pieces[stock] = pieces.get(stock, 0) + size
         return pieces
 
-    def _refuse(self, now: float, stock: _Stock, refused: Vector, seconds: float) -> None:
-        self._restock(now, stock, refused)
+    def _filter(self, now: float, stock: _Stock, refused: Vector, seconds: float) -> None:
         again, stock.refused_in = stock.refused_in == self._epoch, self._epoch
         if not seconds and not again:
             return
@@ -198,5 +293,22 @@ class Allocator:
         if self._offer_delay:
             self._returning.add(later(now, self._offer_delay), (stock, size))
         else:
-            stock.free += size
-            self._stirred.add(stock)
+            self._receive(stock, size)
+
+    def _receive(self, stock: _Stock, size: Vector) -> None:
+        stock.free += size
+        self._stirred.add(stock)
+        if stock in self._contested and least(stock.foreign_pending, stock.free):
+            self._serve_others(stock)
+
+    def _serve_others(self, stock: _Stock) -> None:
+        """Gives other frameworks what they want of the agent's free resources."""
+        taken = least(stock.foreign_pending, stock.free)
+        stock.free -= taken
+        stock.foreign += taken
+        stock.foreign_pending -= taken
+        stock.listing, self.foreign_changed = replace(stock.listing, foreign=unpack(stock.foreign)), True
+        if stock.foreign_pending:
+            self._contested.add(stock)
+        else:
+            self._contested.discard(stock)

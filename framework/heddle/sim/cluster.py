@@ -13,7 +13,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from heddle.core.scheduler import Scheduler
 from heddle.core.values.commands import (
@@ -22,6 +22,7 @@ from heddle.core.values.commands import (
     Decline,
     Kill,
     Launch,
+    Reserve,
     Resume,
     Revive,
     Suppress,
@@ -33,12 +34,25 @@ from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import Policy
 from heddle.core.values.reasons import Reason, Refused
 from heddle.core.values.records import AttemptRecord, JobRecord, Report
-from heddle.core.values.resources import pack
+from heddle.core.values.resources import Amounts, pack
 from heddle.sim.allocator import Allocator, Node, ProtocolViolation
 from heddle.sim.executors import Executors, Run
 from heddle.sim.timeline import Timeline
 
-__all__ = ["AddNode", "Cluster", "EndAttempt", "LoseNode", "Node", "ProtocolViolation", "Refusal", "Run"]
+__all__ = [
+    "AddNode",
+    "Cluster",
+    "DrainNode",
+    "EndAttempt",
+    "ForeignUse",
+    "LoseNode",
+    "Node",
+    "ProtocolViolation",
+    "Refusal",
+    "ResumeNode",
+    "Run",
+    "recoveries",
+]
 
 # So many batches in a row that change no record are a livelock at one instant, and the end of a run that has nothing
 # left to wait for but the scheduler's own timers.
@@ -61,12 +75,34 @@ class LoseNode:
 
 
 @dataclass(frozen=True, slots=True)
+class DrainNode:
+    """The agent is offered no more. Its tasks run on."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ResumeNode:
+    """A drained agent is offered again."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class ForeignUse:
+    """From now on other frameworks use so much of the agent. They take what is not free as soon as it comes free."""
+
+    name: str
+    resources: Amounts
+
+
+@dataclass(frozen=True, slots=True)
 class EndAttempt:
     attempt_id: str
     report: Report
 
 
-Happening: TypeAlias = Event | AddNode | LoseNode | EndAttempt
+Happening: TypeAlias = Event | AddNode | LoseNode | DrainNode | ResumeNode | ForeignUse | EndAttempt
 Behaviour: TypeAlias = Callable[[AttemptRecord], Run]
 
 
@@ -84,13 +120,20 @@ class Cluster:
         nodes: Iterable[Node],
         *,
         offer_delay: float = 0.0,
+        quota: Amounts | None = None,
+        time_to_die: float = 0.0,
+        budget: int | None = None,
         check: Callable[[Scheduler], object] | None = None,
     ) -> None:
-        """`check` is called after every event and every decision."""
+        """`quota` is the role's limit in Mesos, and `time_to_die` how long a task takes to obey SIGTERM.
+
+        `budget` replaces the scheduler's own work budget. `check` is called after every event and every decision.
+        """
+        self._scheduler_options: dict[str, Any] = {} if budget is None else {"budget": budget}
         self.now = 0.0
         self.last_change = 0.0  # the time of the last decision that changed a record
-        self.scheduler = Scheduler(policy)
-        self.allocator = Allocator(offer_delay)
+        self.scheduler = Scheduler(policy, **self._scheduler_options)
+        self.allocator = Allocator(offer_delay, quota)
         self.observers: list[Callable[[float, Decision], object]] = []
         # What a store would hold, ended or not, oldest first.
         self.jobs: dict[str, JobRecord] = {}
@@ -99,13 +142,13 @@ class Cluster:
         self.refusals: list[Refusal] = []
 
         self._check = check
-        self._executors = Executors(self.allocator)
+        self._executors = Executors(self.allocator, time_to_die)
         self._script: Timeline[Happening] = Timeline()
         self._behaviours: dict[str, Behaviour] = {}
         self._wake_at = math.inf
         for node in nodes:
             self.allocator.add(node)
-        self._greeting: list[Event] = [Connected(), Surveyed(self.allocator.listings())]
+        self._greeting: list[Event] = [Connected(), self._survey()]
 
     def submit(
         self,
@@ -147,18 +190,11 @@ class Cluster:
 
     def restart(self, policy: Policy | None = None) -> None:
         """Replaces the scheduler with a new one that knows only the records, as after a crash."""
-        unfinished: dict[str, list[AttemptRecord]] = {job_id: [] for job_id in self.scheduler.jobs}
-        for attempt in self.attempts.values():
-            if attempt.job_id in unfinished:
-                self.attempts[attempt.id] = stored = copy.copy(attempt)
-                unfinished[attempt.job_id].append(stored)
-        self.jobs.update({job_id: copy.copy(self.jobs[job_id]) for job_id in unfinished})
-        self.scheduler = Scheduler(policy or self.scheduler.policy)
+        self.scheduler = Scheduler(policy or self.scheduler.policy, **self._scheduler_options)
         self.allocator.withdraw(self.now, self.allocator.outstanding())
         self.allocator.revive()
         self._executors.reconcile()
-        self._greeting = [Recover(self.jobs[job_id], attempts) for job_id, attempts in unfinished.items()]
-        self._greeting += [Connected(), Surveyed(self.allocator.listings())]
+        self._greeting = [*self._load(), Connected(), self._survey()]
 
     def consult(self, events: Sequence[Event]) -> Decision:
         """All that the core does for one batch, and nothing else: benchmarks time this."""
@@ -175,6 +211,17 @@ class Cluster:
             check(scheduler)
         return decision
 
+    def _save(self, decision: Decision) -> None:
+        self.jobs.update(decision.jobs)
+        self.attempts.update(decision.attempts)
+
+    def _load(self) -> list[Recover]:
+        """Returns the unfinished jobs, as a store would give them to a new scheduler."""
+        return recoveries(map(copy.copy, self.jobs.values()), map(copy.copy, self.attempts.values()))
+
+    def _survey(self) -> Surveyed:
+        return Surveyed(self.allocator.listings(), self.allocator.quota)
+
     def _step(self) -> bool:
         """One batch and its decision. Returns whether any record changed."""
         now = self.now
@@ -184,7 +231,10 @@ class Cluster:
             events += self._enact(happening)
         if events or self._wake_at <= now:
             self.allocator.note_change(now)
-        events += self.allocator.make_offers(now)
+        offers = self.allocator.make_offers(now)
+        if self.allocator.foreign_changed:
+            events.append(self._survey())
+        events += offers
         if not events and self._wake_at > now:
             return False
         decision = self.consult(events)
@@ -192,6 +242,9 @@ class Cluster:
             self.last_change = now
             self.allocator.note_change(now)
         self._carry_out(decision)
+        # Under a quota, offers come by turns. With one more in hand, the scheduler may want those that it refused.
+        if self.allocator.quota and any(self.allocator.is_open(offer.offer_id) for offer in offers):
+            self.allocator.note_change(now)
         return changed
 
     def _enact(self, happening: Happening) -> Sequence[Event]:
@@ -199,12 +252,18 @@ class Cluster:
         match happening:
             case AddNode(node):
                 self.allocator.add(node)
-                return [Surveyed(self.allocator.listings())]
+                return [self._survey()]
             case LoseNode(name):
                 self._executors.lose(self.now, name)
                 rescinds = [Rescinded(offer_id) for offer_id in self.allocator.remove(name)]
                 statuses = self._executors.take_statuses(self.now)
-                return [*rescinds, NodeLost(name), *statuses, Surveyed(self.allocator.listings())]
+                return [*rescinds, NodeLost(name), *statuses, self._survey()]
+            case DrainNode(name) | ResumeNode(name):
+                rescinded = self.allocator.set_draining(self.now, name, isinstance(happening, DrainNode))
+                return [*map(Rescinded, rescinded), self._survey()]
+            case ForeignUse(name, resources):
+                self.allocator.set_foreign(name, resources)
+                return [self._survey()]
             case EndAttempt(attempt_id, report):
                 self._executors.end(self.now, attempt_id, report)
                 return self._executors.take_statuses(self.now)
@@ -213,8 +272,7 @@ class Cluster:
         return [happening]
 
     def _carry_out(self, decision: Decision) -> None:
-        self.jobs.update(decision.jobs)
-        self.attempts.update(decision.attempts)
+        self._save(decision)
         self.usage += decision.usage
         self._wake_at = math.inf if decision.wake_at is None else decision.wake_at
         for command in decision.commands:
@@ -226,10 +284,12 @@ class Cluster:
         match command:
             case Launch():
                 self._launch(command)
+            case Reserve():
+                self.allocator.reserve(self.now, command.node_id, command.offer_ids, command.resources, command.refuse)
             case Decline():
                 self.allocator.decline(self.now, command.offer_ids, command.refuse)
             case Kill():
-                self._executors.end(self.now, command.attempt_id, Report.KILLED)
+                self._executors.kill(self.now, command.attempt_id, command.grace)
             case Suspend():
                 self._executors.suspend(self.now, command.attempt.id)
             case Resume():
@@ -246,8 +306,19 @@ class Cluster:
             claim = pack(group.resources) - attempt.unclaimed_cpus  # CPUs are a vector's lowest lane
             claimed += claim
             run = self._behaviours.get(attempt.job_id, _FOR_EVER)(attempt)
-            self._executors.start(self.now, attempt, claim, run, group.time_limit)
+            self._executors.start(self.now, attempt, claim, run, group)
         self.allocator.accept(self.now, launch.node_id, launch.offer_ids, claimed, launch.refuse)
+
+
+def recoveries(jobs: Iterable[JobRecord], attempts: Iterable[AttemptRecord]) -> list[Recover]:
+    """Returns an event for each unfinished job, with its attempts."""
+    unfinished: dict[str, tuple[JobRecord, list[AttemptRecord]]] = {
+        job.id: (job, []) for job in jobs if job.ended is None
+    }
+    for attempt in attempts:
+        if attempt.job_id in unfinished:
+            unfinished[attempt.job_id][1].append(attempt)
+    return [Recover(job, own) for job, own in unfinished.values()]
 
 
 def _always(run: Run) -> Behaviour:

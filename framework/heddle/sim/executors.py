@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from heddle.core.values.events import Status
+from heddle.core.values.job_spec import GroupSpec, shortened
 from heddle.core.values.records import AttemptRecord, Report
 from heddle.core.values.resources import Vector
 from heddle.sim.allocator import Allocator
@@ -27,31 +28,48 @@ class _Task:
     claim: Vector
     report: Report
     remaining: float  # as of when its clock last started or stopped
+    grace: float
     running_since: float | None = None  # None while it is suspended
+    killed: bool = False
     ticket: int = -1
 
 
 class Executors:
-    def __init__(self, allocator: Allocator) -> None:
+    def __init__(self, allocator: Allocator, time_to_die: float = 0.0) -> None:
+        """A task ends `time_to_die` after SIGTERM, unless its grace is over first."""
+        self._time_to_die = time_to_die
         self._allocator = allocator
         self._tasks: dict[str, _Task] = {}
         self._ending: Timeline[_Task] = Timeline()
         self._unsent: list[Status] = []
 
-    def start(self, now: float, attempt: AttemptRecord, claim: Vector, run: Run, time_limit: float | None) -> None:
-        if time_limit is not None and run.seconds > time_limit:
-            run = Run(time_limit, Report.TIMED_OUT)
-        task = self._tasks[attempt.id] = _Task(attempt.id, attempt.node_id, claim, run.report, run.seconds)
+    def start(self, now: float, attempt: AttemptRecord, claim: Vector, run: Run, group: GroupSpec) -> None:
+        grace = shortened(group.kill_grace, attempt.max_kill_grace)
+        if group.time_limit is not None and run.seconds > group.time_limit:
+            run = Run(min(run.seconds, group.time_limit + min(self._time_to_die, grace)), Report.TIMED_OUT)
+        task = self._tasks[attempt.id] = _Task(attempt.id, attempt.node_id, claim, run.report, run.seconds, grace)
         self._start_clock(now, task)
         self._unsent.append(Status(task.id, Report.RUNNING, task.node))
 
     def suspend(self, now: float, attempt_id: str) -> None:
-        if task := self._tasks.get(attempt_id):
+        if (task := self._tasks.get(attempt_id)) and not task.killed:
             self._stop_clock(now, task)
 
     def resume(self, now: float, attempt_id: str) -> None:
         if (task := self._tasks.get(attempt_id)) and task.running_since is None:
             self._start_clock(now, task)
+
+    def kill(self, now: float, attempt_id: str, grace: float | None) -> None:
+        """Sends SIGTERM, with the task's own grace unless one is given. Of several kills, the earliest end counts."""
+        if not (task := self._tasks.get(attempt_id)):
+            return
+        self._stop_clock(now, task)
+        task.killed, task.report = True, Report.KILLED
+        task.remaining = min(task.remaining, self._time_to_die, task.grace if grace is None else grace)
+        if task.remaining > 0:
+            self._start_clock(now, task)
+        else:
+            self._finish(now, task, task.report)
 
     def end(self, now: float, attempt_id: str, report: Report) -> None:
         if task := self._tasks.get(attempt_id):

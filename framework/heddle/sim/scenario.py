@@ -8,9 +8,9 @@ from typing import NoReturn
 
 from heddle.core.values.events import KillJob, MoveJob, Reload, SetPriority
 from heddle.core.values.job_spec import JobSpec, User
-from heddle.core.values.resources import UNIT
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.settings import Config
-from heddle.sim.cluster import AddNode, Happening, LoseNode, Node
+from heddle.sim.cluster import AddNode, DrainNode, ForeignUse, Happening, LoseNode, Node, ResumeNode
 from heddle.sim.scenario_file import (
     OTHER_GROUPS,
     TRACE_KEYS,
@@ -57,8 +57,18 @@ def scenario_from(document: Document) -> Scenario:
         for position, event in enumerate(file.events)
         for happening in builder.happenings(event, position)
     ]
-    nodes = list(builder.nodes.values())
-    return Scenario(config.policy, nodes, builder.arrivals, events, file.offer_delay, file.until, builder.notes)
+    builder.check_resources(file.quota or {}, "quota")
+    return Scenario(
+        config.policy,
+        list(builder.nodes.values()),
+        builder.arrivals,
+        events,
+        offer_delay=file.offer_delay,
+        until=file.until,
+        notes=builder.notes,
+        quota=file.quota or None,
+        time_to_die=file.time_to_die,
+    )
 
 
 class _Builder:
@@ -83,6 +93,13 @@ class _Builder:
             self._resource_names.update(node.resources)
         if len(self.nodes) > MAX_NODES or len(self._resource_names) > MAX_RESOURCE_NAMES:
             self.refuse(path, f"past the limit of {MAX_NODES:,} nodes, or of {MAX_RESOURCE_NAMES} kinds of resource")
+
+    def check_resources(self, amounts: Amounts, *path: str | int) -> None:
+        """Refuses a resource that no node has, since a misspelt one would have no effect."""
+        known = sorted(self._resource_names)
+        for name in amounts:
+            if name not in known:
+                self.refuse((*path, name), f"no node has {quoted(name)}", suggestion(name, known))
 
     def add_job(self, entry: JobEntry, position: int) -> None:
         spec = self._spec(entry, position)
@@ -116,6 +133,13 @@ class _Builder:
             return [LoseNode(self._node(name, position, "lose").name) for name in entry.lose]
         if entry.return_ is not None:
             return [AddNode(self._node(name, position, "return")) for name in entry.return_]
+        if entry.drain is not None:
+            return [DrainNode(self._node(name, position, "drain").name) for name in entry.drain]
+        if entry.resume is not None:
+            return [ResumeNode(self._node(name, position, "resume").name) for name in entry.resume]
+        if entry.foreign is not None:
+            self.check_resources(resources := entry.resources or {}, "events", position, "resources")
+            return [ForeignUse(self._node(name, position, "foreign").name, resources) for name in entry.foreign]
         if entry.kill:
             return [KillJob(each, by) for each in self._job_ids(entry.kill, entry.at, position, "kill")]
         if entry.move and entry.queue is not None:

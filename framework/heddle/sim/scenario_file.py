@@ -27,6 +27,9 @@ TRACE_KEYS: Mapping[str, tuple[str, ...]] = {
 ACTIONS: Mapping[str, str | None] = {
     "lose": None,
     "return": None,
+    "drain": None,
+    "resume": None,
+    "foreign": "resources",
     "kill": None,
     "move": "queue",
     "prioritise": "priority",
@@ -135,6 +138,10 @@ class EventEntry(Model):
     at: Seconds
     lose: Names | None = None
     return_: Names | None = Field(None, alias="return")
+    drain: Names | None = None
+    resume: Names | None = None
+    foreign: Names | None = None
+    resources: Resources | None = None
     kill: Name | None = None
     move: Name | None = None
     queue: Text | None = None
@@ -170,4 +177,6 @@ class ScenarioFile(Model):
     traces: list[TraceEntry] = Field(default_factory=list, max_length=100)
     events: list[EventEntry] = Field(default_factory=list)
     offer_delay: Seconds = 0.0
+    quota: Resources | None = None
+    time_to_die: Seconds = 0.0
     until: Seconds | None = None

@@ -23,7 +23,14 @@ ABOUT_JOBS = frozenset({Code.QUEUE_MAX, Code.SUSPENDED, Code.JOBS_AHEAD, Code.GA
 class Simulation:
     def __init__(self, scenario: Scenario, check: Callable[[Scheduler], object] | None = None) -> None:
         self.scenario = scenario
-        self.cluster = Cluster(scenario.policy, scenario.nodes, offer_delay=scenario.offer_delay, check=check)
+        self.cluster = Cluster(
+            scenario.policy,
+            scenario.nodes,
+            offer_delay=scenario.offer_delay,
+            quota=scenario.quota,
+            time_to_die=scenario.time_to_die,
+            check=check,
+        )
         self._history = History(self.cluster, (time for time, _ in scenario.events))
         self._arrivals = {job_id(position): arrival for position, arrival in enumerate(scenario.arrivals)}
         for each_id, arrival in self._arrivals.items():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import Policy
 from heddle.core.values.records import AttemptRecord, Report
+from heddle.core.values.resources import Amounts
 from heddle.sim.cluster import Happening, Node, Run
 
 
@@ -59,6 +60,8 @@ class Scenario:
     offer_delay: float = 0.0
     until: float | None = None
     notes: Sequence[str] = ()  # what the traces' readers left out or changed
+    quota: Amounts | None = None
+    time_to_die: float = 0.0
 
 
 def job_id(position: int) -> str:
