@@ -5,9 +5,10 @@ from itertools import count
 from heddle.core import invariants
 from heddle.core.scheduler import Scheduler
 from heddle.core.values.commands import Launch
-from heddle.core.values.events import Agent, Connected, Listing, Offered, Submit, Surveyed
+from heddle.core.values.events import Agent, Connected, Listing, Offered, Recover, Submit, Surveyed
 from heddle.core.values.job_spec import User
 from tests.core.rig import job, policy
+from tests.core.shadow_store import ShadowStore
 
 WHOLE = {"cpus": 4000, "mem": 16_384_000}
 
@@ -15,7 +16,8 @@ WHOLE = {"cpus": 4000, "mem": 16_384_000}
 class ByHand:
     def __init__(self, config="", hosts=("n1", "n2"), surveyed=True):
         self.scheduler, self.now, self.wake_at = Scheduler(policy(config)), 0.0, None
-        self.jobs, self.attempts, self.usage = {}, {}, []
+        self.store = ShadowStore()
+        self.jobs, self.attempts, self.usage = self.store.jobs, self.store.attempts, []
         self._numbers = count(1)
         self.tell(Connected(), *[survey(*hosts)] * surveyed)
 
@@ -23,12 +25,13 @@ class ByHand:
         """Returns the commands."""
         self.now += after
         for event in events:
+            if isinstance(event, Recover):
+                self.store.put([event.job], event.attempts)
             self.scheduler.apply(self.now, event)
             invariants.check(self.scheduler)
         decision = self.scheduler.decide(self.now)
         invariants.check(self.scheduler)
-        self.jobs |= decision.jobs
-        self.attempts |= decision.attempts
+        self.store.save(decision, self.scheduler)
         self.usage += decision.usage
         self.wake_at = decision.wake_at
         return decision.commands

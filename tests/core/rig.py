@@ -14,6 +14,7 @@ from heddle.core.values.reasons import Refused
 from heddle.sim.cluster import Cluster, Node
 from heddle.spec.config import parse_config
 from heddle.spec.job import parse_job
+from tests.core.shadow_store import ShadowStore
 
 ADMIN = User("admin", admin=True)
 
@@ -46,11 +47,19 @@ def job(*groups, **keys):
 
 
 class Rig(Cluster):
-    """Checks the core's invariants after every event."""
+    """Checks the core's invariants after every event, and its records against the stored ones after every decision."""
 
     def __init__(self, config, some_nodes, **settings):
         super().__init__(policy(config), some_nodes, check=invariants.check, **settings)
+        self._store = ShadowStore()
+        self.jobs, self.attempts = self._store.jobs, self._store.attempts
         self.run(until=0)
+
+    def _save(self, decision):
+        self._store.save(decision, self.scheduler)
+
+    def _load(self):
+        return self._store.load()
 
     def add(self, *groups, user="u1", user_groups=(), at=None, run_time=math.inf, **keys):
         return self.submit(job(*groups, **keys), User(user, tuple(user_groups)), run_time=run_time, at=at)
