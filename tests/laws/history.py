@@ -1,0 +1,102 @@
+"""A run as a list of moments, which is all that the laws are checked against."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tests.laws.capacity import Capacity
+from tests.laws.state import State
+
+ALLOCATION_ROUND = 1.0
+PROMISING = ("reserved", "gang_collecting")
+
+
+@dataclass(slots=True, eq=False)
+class Moment:
+    """One decision, and the time until the next one that changed something."""
+
+    time: float
+    until: float
+    before: State  # what the decision was made on: after its events, and before its launches and kills
+    after: State
+    submitted: Sequence = ()
+    ended: Sequence = ()
+    stopped: Sequence = ()
+    launched: Sequence = ()
+    nodes_changed: bool = False
+    restarted: bool = False
+    views: dict = field(default_factory=dict)  # of the jobs that were looked at
+    settled: bool = False  # all jobs were looked at, and nothing was in flight
+
+    @property
+    def lasts(self):
+        return self.until > self.time
+
+    @property
+    def upset(self):
+        return self.nodes_changed or self.restarted
+
+
+class History:
+    def __init__(self, policy, nodes, quota=None, offer_delay=0.0):
+        self.policy, self.quota = policy, quota
+        self.delay, self.grace = policy.preemption.delay, policy.preemption.grace
+        self.lend_after = policy.reservations.lend_after
+        # Under a quota, Mesos may offer the nodes only one after another.
+        self.slack = 3 * (offer_delay + ALLOCATION_ROUND) * (len(nodes) if quota else 1) + 2
+        self.jobs, self.attempts = {}, {}
+        self.preempted_for = defaultdict(list)  # by job id: the times at which victims were stopped for it
+        state = State(Capacity(policy, quota, nodes))
+        self.moments = [Moment(0.0, 0.0, state, state)]
+
+    @property
+    def state(self):
+        return self.moments[-1].after
+
+    @property
+    def end(self):
+        return self.moments[-1].until
+
+    def record(self, now, *, nodes=None, restarted=False, submitted=(), closed=(), ended=(), stopped=(), launched=()):
+        """Adds a decision. `closed` are the jobs that will start nothing more, and `nodes` is all of them or None."""
+        self.last_until(now)
+        before = after = self.state.copy()
+        for job in submitted:
+            self.jobs[job.id], before.waiting[job] = job, 1 if job.gang else job.tasks[0].count
+        for job in closed:
+            job.closed = now
+            before.waiting.pop(job, None)
+        for attempt in ended:
+            attempt.ended = now
+            before.end(attempt, now)
+        if nodes is not None:
+            before.resize(Capacity(self.policy, self.quota, nodes))
+        if stopped or launched:
+            after = before.copy()
+            for attempt in launched:
+                self.attempts[attempt.id] = attempt
+                after.launch(attempt)
+            for attempt in stopped:
+                after.stop(attempt)
+                self.preempted_for[attempt.made_way_for].append(now)
+            started = {attempt.job for attempt in launched}
+            after.promises = {job: reason for job, reason in after.promises.items() if job not in started}
+        changes = submitted, ended, stopped, launched, nodes is not None, restarted
+        self.moments.append(Moment(now, now, before, after, *changes))
+
+    def look(self, now, held, views, settled=False):
+        """Notes what the scheduler says at the end of an instant: who holds which node, and why jobs wait."""
+        if self.moments[-1].time != now:
+            self.record(now)
+        moment = self.moments[-1]
+        if moment.before is moment.after:
+            moment.after = moment.before.copy()
+        state = moment.after
+        moment.views, moment.settled, state.held = views, settled, held
+        said = [(job, reason) for job, view in views.items() for reason in view.reasons]
+        state.promises = {job: reason for job, reason in state.promises.items() if job not in views}
+        state.promises |= {job: each for job, each in said if each.code in PROMISING and each.until is not None}
+        state.yielding = state.yielding - views.keys() | {job for job, each in said if each.code == "guarantees_first"}
+
+    def last_until(self, now):
+        self.moments[-1].until = now

@@ -1,0 +1,66 @@
+"""Law 1: work that fits its queue's guarantee gets the room that others borrowed, and no borrower shields itself."""
+
+from tests.laws.preemption import node_to_reclaim
+from tests.laws.sizes import RESOURCES, total, words
+
+
+def check(history, verdict):
+    _check_delivery(history, verdict)
+    _check_shielding(history, verdict)
+
+
+def _check_delivery(history, verdict):
+    allowed = history.delay + history.grace + history.slack
+    owed_since = {}
+    for moment in history.moments:
+        served = {attempt.job.leaf for attempt in moment.launched}
+        owed_since = {
+            job: since for job, since in owed_since.items() if job.leaf not in served and not moment.restarted
+        }
+        if not moment.lasts:
+            continue
+        state, earlier, owed_since = moment.after, owed_since, {}
+        for job in state.waiting:
+            if not (
+                state.fits_guarantee(job) and state.capacity.feasible(job) and (node := node_to_reclaim(state, job))
+            ):
+                continue
+            verdict.exercised[1, "borrowed work was in the way of guaranteed work"] += job not in earlier
+            owed_since[job] = since = earlier.get(job, moment.time)
+            if moment.until > since + allowed:
+                facts = (
+                    f"since {since:.1f} its {words(job.size)} have fitted the guarantee of {job.leaf} "
+                    f"({words(state.capacity.guarantee[job.leaf])}, with {words(state.usage[job.leaf]) or 'nothing'} "
+                    "in use) and borrowed work has been in its way, but nothing of that queue has started"
+                )
+                verdict.broken(1, "guarantee_not_delivered", since + allowed, job, node, facts)
+
+
+def _check_shielding(history, verdict):
+    for moment in history.moments:
+        state = moment.after
+        for attempt in moment.launched:
+            job = attempt.job
+            if job.restartable or job.leaf in state.capacity.alone:
+                continue
+            verdict.exercised[1, "a non-restartable task started beside other queues"] += 1
+            sizes, guarantee = state.non_restartable(job.leaf), state.capacity.guarantee[job.leaf]
+            if _beyond_one_task(sizes, guarantee, attempt.task.size):
+                kind = "non_restartable_gang_borrows" if job.gang else "non_restartable_borrows"
+                facts = (
+                    f"{job.leaf} now runs {len(sizes)} non-restartable tasks of {words(total(sizes))} in all, "
+                    f"on a guarantee of {words(guarantee) or 'nothing'}"
+                )
+                verdict.broken(1, kind, moment.time, job, attempt.node, facts)
+
+
+def _beyond_one_task(sizes, guarantee, newest):
+    """Returns whether the tasks pass the guarantee even without their largest."""
+
+    def named(size):
+        return [each for each in RESOURCES if size[each] and guarantee[each] is not None]
+
+    if not named(newest):
+        return sum(not named(size) for size in sizes) > 1
+    amounts = {each: sorted(size[each] for size in sizes) for each in named(newest)}
+    return any(sum(amounts[each][:-1]) > guarantee[each] for each in amounts)

@@ -1,0 +1,149 @@
+"""Law 2: a queue's first job starts by the end of the tasks that ran when it became first, and promises are kept."""
+
+from dataclasses import dataclass, field
+
+from tests.laws.state import within
+
+
+def check(history, verdict):
+    _check_first_jobs(history, verdict)
+    _check_promises(history, verdict)
+
+
+class _Clock:
+    """The wait of one first job."""
+
+    def __init__(self, history, job, moment, earlier_firsts):
+        self._history, self.job, self.since = history, job, moment.time
+        self._nodes = set()  # all that have been held for it
+        self._seniors = {}  # the jobs that came before it, and how many more of their starts it has to bear
+        self.waited = False
+        self._note_seniors(moment, earlier_firsts)
+        self._start(moment)
+
+    def follow(self, moment, earlier_firsts):
+        """Starts the clock again if the law allows that."""
+        starters = {attempt.job for attempt in moment.launched}
+        seniors = [job for job in starters if self._seniors.get(job) or job in moment.before.promises]
+        for job in seniors:
+            self._seniors[job] = max(0, self._seniors.get(job, 0) - 1) if job in moment.after.holders else 0
+        if moment.nodes_changed or self._displaced(moment):
+            self._note_seniors(moment, earlier_firsts)
+            self._start(moment)
+        elif seniors:
+            self._start(moment)
+
+    def _note_seniors(self, moment, earlier_firsts):
+        holders = moment.before.holders | moment.after.holders
+        self._seniors |= dict.fromkeys(earlier_firsts, 1)
+        self._seniors |= dict.fromkeys(holders, self._history.policy.reservations.per_job)
+
+    def _start(self, moment):
+        self.started = moment.time
+        self.last = max(moment.after.live, key=lambda attempt: attempt.latest_end, default=None)
+        ends = max(moment.time, self.last.latest_end if self.last else 0)
+        self.due = ends + self._history.grace + self._history.slack
+        self._intruders = {}  # later attempts that took room from it, and whether they fitted a guarantee at launch
+
+    def _displaced(self, moment):
+        state, job = moment.after, self.job
+        self._nodes.update(node for node, holders in state.held.items() if job in holders)
+        for attempt in moment.launched:
+            if _takes_held_room(self._history, moment, attempt, job, self._nodes | moment.before.held.keys()):
+                self._intruders[attempt] = _fitted_a_guarantee(moment, attempt.job)
+        return any(
+            (attempt.job.leaf == job.leaf or job in state.yielding) and (fitted or _is_guaranteed(state, attempt))
+            for attempt, fitted in self._intruders.items()
+            if attempt in state.live
+        )
+
+
+def _check_first_jobs(history, verdict):
+    clocks, firsts = {}, set()  # `firsts` have been first, and have not started since
+    for moment in history.moments:
+        for attempt in moment.launched:
+            clocks.pop(attempt.job, None)
+            firsts.discard(attempt.job)
+        for clock in clocks.values():
+            clock.follow(moment, firsts)
+        if not moment.lasts:
+            continue
+        firsts.update(moment.after.firsts)
+        clocks = {job: clocks.get(job) or _Clock(history, job, moment, firsts) for job in moment.after.firsts}
+        for job, clock in clocks.items():
+            if not clock.waited and moment.until > clock.since + history.slack and clock.due < history.end:
+                clock.waited = True
+                verdict.exercised[2, "a first job waited, with its bound inside the run"] += 1
+            if moment.until > clock.due:
+                facts = (
+                    f"it has been first in {job.leaf} since {clock.since:.1f}, and all that ran at "
+                    f"{clock.started:.1f}, when its clock last started, has had time to end"
+                )
+                verdict.broken(2, "first_job_starves", clock.due, job, clock.last and clock.last.node, facts)
+
+
+@dataclass
+class _Promise:
+    made: float
+    start: float
+    node: str | None
+    nodes: set = field(default_factory=set)  # all that have been held for the job since
+    victims: bool = False  # borrowers are being preempted for it
+
+
+def _check_promises(history, verdict):
+    promises = {}  # each job's earliest that is still open
+    for moment in history.moments:
+        for job, promise in list(promises.items()):
+            promise.victims |= any(attempt.made_way_for == job.id for attempt in moment.stopped)
+            if any(attempt.job is job for attempt in moment.launched) or _is_void(history, moment, job, promise):
+                del promises[job]
+        for job in moment.views.keys() & moment.after.promises.keys():
+            reason = moment.after.promises[job]
+            verdict.exercised[2, "a start was promised"] += job not in promises
+            promise = promises.setdefault(job, _Promise(moment.time, reason.until, reason.node))
+            if reason.until < promise.start:
+                promise.made, promise.start, promise.node = moment.time, reason.until, reason.node
+        for job, promise in promises.items():
+            promise.nodes.update(node for node, holders in moment.after.held.items() if job in holders)
+            due = max(promise.made, promise.start) + history.slack + history.grace * promise.victims
+            if moment.until > due:
+                facts = f"at {promise.made:.1f} it was promised a start by {promise.start:.1f}, and it has not started"
+                verdict.broken(2, "promise_broken", due, job, promise.node, facts)
+
+
+def _is_void(history, moment, job, promise):
+    """Returns whether the job has ended, a node has changed, or guaranteed work has displaced the job."""
+    if job.closed <= moment.time or moment.nodes_changed or job in moment.after.yielding:
+        return True
+    rivals = {attempt.job for attempt in moment.launched if _touches(moment.after, attempt, job, promise.nodes)}
+    rivals.update(
+        history.jobs[victim.made_way_for]
+        for victim in moment.stopped
+        if victim.made_way_for not in (None, job.id) and _touches(moment.after, victim, job, promise.nodes)
+    )
+    return any(_fitted_a_guarantee(moment, rival) for rival in rivals)
+
+
+def _touches(state, attempt, job, nodes):
+    """Returns whether the attempt is on one of the nodes, or under one limit with the job."""
+    return attempt.node in nodes or any(
+        queue in attempt.job.path for queue in job.path if queue in state.capacity.limit
+    )
+
+
+def _takes_held_room(history, moment, attempt, job, nodes):
+    recent = moment.time - history.grace - history.slack
+    by_preemption = any(at >= recent for at in history.preempted_for.get(attempt.job.id, ()) if at <= moment.time)
+    return by_preemption or bool(attempt.borrowed_from) or _touches(moment.after, attempt, job, nodes)
+
+
+def _fitted_a_guarantee(moment, job):
+    return any(
+        moment.before.fits_guarantee(job, queue) for queue in job.path if queue not in moment.before.capacity.alone
+    )
+
+
+def _is_guaranteed(state, attempt):
+    levels = (queue for queue in attempt.job.path if queue not in state.capacity.alone)
+    return any(within(state.capacity.guarantee[queue], state.usage[queue], attempt.task.size) for queue in levels)

@@ -1,0 +1,127 @@
+"""Runs a workload in the simulator, and writes down its history from the records and from samples of the views."""
+
+import math
+import traceback
+
+from heddle.core.values.events import Surveyed
+from heddle.core.values.records import Outcome
+from heddle.sim.cluster import Cluster, ProtocolViolation
+from heddle.sim.workload import job_id
+from tests.laws import checker
+from tests.laws.capacity import Node
+from tests.laws.history import History
+from tests.laws.sizes import size_of
+from tests.laws.work import Attempt, Job
+
+MOST_DECISIONS = 30_000  # thirty times what a workload needs
+SAMPLE_EVERY = 240.0  # seconds between looks at all jobs
+
+
+def judge(workload, seed=None, **options):
+    """Returns the workload's history and the verdict on it. A run that fails is judged as far as it got."""
+    recorder, failure = Recorder(workload, **options), None
+    try:
+        recorder.play()
+    except Exception as error:
+        failure = error
+    verdict = checker.check(recorder.history, seed)
+    if failure:
+        place = traceback.extract_tb(failure.__traceback__)[-1]
+        facts = f"{failure} ({place.filename.rpartition('/')[2]}:{place.lineno}, in {place.name})"
+        verdict.broken(0, type(failure).__name__, recorder.now, None, None, facts)
+    return recorder.history, verdict
+
+
+class Recorder(Cluster):
+    def __init__(self, workload, budget=None, check=None):
+        self._workload, scenario = workload, workload.scenario
+        settings = {"offer_delay": scenario.offer_delay, "quota": scenario.quota, "time_to_die": scenario.time_to_die}
+        super().__init__(scenario.policy, scenario.nodes, budget=budget, check=check, **settings)
+        self._nodes = _nodes(self.allocator.listings())
+        self.history = History(scenario.policy, self._nodes, scenario.quota, scenario.offer_delay)
+        self._instant = None  # of the last decision, until the views after it have been sampled
+        self._changed = self._restarted = False
+        self._decisions, self._sampled_at, self._unoffered = 0, -math.inf, []
+
+    def play(self):
+        scenario = self._workload.scenario
+        for position, each in enumerate(scenario.arrivals):
+            self.submit(each.spec, each.user, run_time=each.run_of, at=each.at, job_id=job_id(position))
+        for time, happening in scenario.events:
+            self.schedule(happening, at=time)
+        for time in self._workload.restarts:
+            self.run(time)
+            self._look()
+            self.restart()
+            self._restarted = True
+        self.run(scenario.until)
+        self._look()
+        self.history.last_until(self.now)
+
+    def consult(self, events):
+        if self._instant != self.now:
+            self._look()
+        self._instant, self._decisions = self.now, self._decisions + 1
+        if self._decisions > MOST_DECISIONS:
+            raise ProtocolViolation(f"more than {MOST_DECISIONS} decisions")
+        decision = super().consult(events)
+        surveys = [event for event in events if type(event) is Surveyed]
+        nodes = _nodes(surveys[-1].agents) if surveys else self._nodes
+        changes = self._changes(decision) | ({"nodes": nodes} if nodes != self._nodes else {})
+        if changes or self._restarted:
+            self.history.record(self.now, restarted=self._restarted, **changes)
+            self._nodes, self._changed, self._restarted = nodes, True, False
+        return decision
+
+    def _changes(self, decision):
+        """Returns what is new in the decision's records, as arguments of `History.record`."""
+        history, changes = self.history, {}
+        for key, record in decision.jobs.items():
+            if key not in history.jobs:
+                facts = record.user.name, record.queue, record.priority, record.submitted, len(history.jobs)
+                history.jobs[key] = Job(key, record.spec, *facts)
+                changes.setdefault("submitted", []).append(history.jobs[key])
+            if (record.ending or record.ended is not None) and history.jobs[key].closed == math.inf:
+                changes.setdefault("closed", []).append(history.jobs[key])
+        for key, record in decision.attempts.items():
+            if not (attempt := history.attempts.get(key)):
+                job = history.jobs[record.job_id]
+                attempt = Attempt(key, job, job.tasks[record.group], record.node_id, self.now, record.borrowed_from)
+                changes.setdefault("launched", []).append(attempt)
+            if record.ended is not None:
+                attempt.finished = record.outcome is Outcome.FINISHED
+                changes.setdefault("ended", []).append(attempt)
+            elif record.stopping and not history.state.live.get(attempt):
+                attempt.made_way_for = record.made_way_for
+                changes.setdefault("stopped", []).append(attempt)
+        return changes
+
+    def _look(self):
+        """Samples the views as the last instant left them. The time is already that of the next instant."""
+        if self._instant is None:
+            return
+        history, scheduler, then, self._instant = self.history, self.scheduler, self._instant, None
+        state, jobs = history.state, history.jobs
+        held = {each.id: tuple(map(jobs.get, each.held_for)) for each in scheduler.view_nodes() if each.held_for}
+        settled = self.now - then > history.slack
+        everyone = then - self._sampled_at >= SAMPLE_EVERY * (1 if settled else 2)
+        if everyone:
+            self._sampled_at, watched = then, [jobs[key] for key in scheduler.jobs]
+        elif self._changed or held != state.held:
+            watched = [job for holders in held.values() for job in holders]
+            watched += [*state.promises, *state.yielding, *self._unoffered]
+            if len(state.capacity.guarantee) > 2:  # with a single queue, nobody else has a guarantee
+                watched += state.firsts
+        elif not (watched := self._unoffered):
+            return
+        views = {job: scheduler.view_job(job.id) for job in dict.fromkeys(watched) if job.id in scheduler.jobs}
+        self._unoffered = [job for job, view in views.items() if any(each.code == "no_offer" for each in view.reasons)]
+        history.look(then, held, views, everyone and settled)
+        self._changed = False
+
+
+def _nodes(listings):
+    return [
+        Node(each.agent.id, size_of(each.total), each.agent.attributes, each.draining, size_of(each.foreign))
+        for each in listings
+    ]

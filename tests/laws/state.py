@@ -1,0 +1,201 @@
+"""What runs and what waits at one point of a history, and the terms in which the laws speak of it."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from heddle.core.values.policy import Order
+from tests.laws.sizes import CPUS, GPUS, MEM, NOTHING, RESOURCES, fits, minus, plus, total
+from tests.laws.work import Job
+
+
+@dataclass(slots=True, eq=False)
+class Victim:
+    """What can only be preempted as one: a task, or all that runs of a gang."""
+
+    job: Job
+    attempts: list
+    size: tuple
+
+
+class State:
+    def __init__(self, capacity):
+        self.capacity = capacity
+        self.live = {}  # each attempt that has not ended, and whether it is being stopped
+        self.waiting = {}  # each job with tasks that are ready, and their number; 1 for a gang
+        self.running = {}  # each job with live attempts, and their number
+        self.unused = dict(capacity.room)  # by usable node
+        self.charged = dict.fromkeys(capacity.guarantee, NOTHING)  # by queue: all live attempts
+        self.usage = dict(self.charged)  # by queue: the attempts on usable nodes that are not being stopped
+        # The scheduler's own word, as of the last look.
+        self.held = {}  # the jobs that each held node is held for
+        self.promises = {}  # by job: the reason that gives its promised start
+        self.yielding = frozenset()  # the jobs whose reasons include `guarantees_first`
+
+    def copy(self):
+        new = State.__new__(State)
+        for name in ("live", "waiting", "running", "unused", "charged", "usage"):
+            setattr(new, name, getattr(self, name).copy())
+        new.capacity, new.held, new.promises, new.yielding = self.capacity, self.held, self.promises, self.yielding
+        return new
+
+    def resize(self, capacity):
+        self.capacity, self.unused = capacity, dict(capacity.room)
+        self.usage = dict.fromkeys(self.usage, NOTHING)
+        for attempt, stopping in self.live.items():
+            self._occupy(attempt, minus)
+            if not stopping:
+                self._use(attempt, plus)
+
+    def launch(self, attempt):
+        job = attempt.job
+        self.live[attempt] = False
+        _count(self.running, job, 1)
+        if job in self.waiting:
+            _count(self.waiting, job, -1)
+        self._occupy(attempt, minus)
+        self._use(attempt, plus)
+        charge(self.charged, job, attempt.task.size, plus)
+
+    def stop(self, attempt):
+        if not self.live[attempt]:
+            self.live[attempt] = True
+            self._use(attempt, minus)
+
+    def end(self, attempt, now):
+        job = attempt.job
+        self.stop(attempt)
+        del self.live[attempt]
+        _count(self.running, job, -1)
+        self._occupy(attempt, plus)
+        charge(self.charged, job, attempt.task.size, minus)
+        again = job not in self.running if job.gang else not attempt.finished
+        if again and job.restartable and job.closed > now:
+            _count(self.waiting, job, 1)
+
+    def _occupy(self, attempt, change):
+        if attempt.node in self.unused:
+            self.unused[attempt.node] = change(self.unused[attempt.node], attempt.task.size)
+
+    def _use(self, attempt, change):
+        if attempt.node in self.unused:
+            charge(self.usage, attempt.job, attempt.task.size, change)
+
+    def fits_guarantee(self, job, queue=None, besides=NOTHING):
+        """Returns whether the job's next task, or its whole gang, fits the guarantee of its leaf or of `queue`."""
+        queue = queue or job.leaf
+        return within(self.capacity.guarantee[queue], plus(plus(self.usage[queue], besides), job.size), job.size)
+
+    def is_borrowed(self, job, size, asker, usage=None):
+        """Returns whether running work of the job is borrowed, as seen from the asker's queue."""
+        usage, guarantee = usage or self.usage, self.capacity.guarantee
+        levels = [queue for queue in job.path if queue not in asker.path]
+        return bool(levels) and not any(within(guarantee[queue], usage[queue], size) for queue in levels)
+
+    def left_out(self, asker):
+        """Returns the resources for which a GPU task may take tasks that use no GPU, whatever their guarantee."""
+        guarantee = self.capacity.guarantee[asker.leaf]
+        if guarantee[GPUS] is None or not asker.size[GPUS]:
+            return []
+        return [each for each in (CPUS, MEM) if guarantee[each] is None]
+
+    def headroom(self, job):
+        """Returns what is left under each limit on the job's path, by queue."""
+        limit = self.capacity.limit
+        return {queue: minus(limit[queue], self.charged[queue]) for queue in job.path if queue in limit}
+
+    def limits_allow(self, job):
+        return not self.capacity.limit or all(fits(job.size, left) for left in self.headroom(job).values())
+
+    def spread(self, job):
+        """Returns how many tasks of the job each node has, where `max_per_host` makes that matter."""
+        if job not in self.running or job.tasks[0].per_host > job.tasks[0].count:
+            return {}
+        return Counter(attempt.node for attempt in self.live if attempt.job is job)
+
+    def open_hosts(self, job):
+        """Returns the nodes on which the next task of a job that is no gang could run, given room."""
+        task, spread = job.tasks[0], self.spread(job)
+        hosts = self.capacity.hosts(task)
+        return [name for name in hosts if spread.get(name, 0) < task.per_host] if spread else hosts
+
+    def fits_unused(self, job, without=()):
+        """Returns whether the job's next task, or its whole gang, fits what no task uses."""
+        rooms = {name: room for name, room in self.unused.items() if name not in without}
+        return self.capacity.seats(job.members, rooms, self.spread(job))
+
+    def non_restartable(self, leaf):
+        """Returns the sizes of the leaf's running tasks that can't be preempted."""
+        return [
+            each.task.size
+            for each, stopping in self.live.items()
+            if each.job.leaf == leaf and not each.job.restartable and not stopping and each.node in self.unused
+        ]
+
+    @property
+    def holders(self):
+        return {job for jobs in self.held.values() for job in jobs}
+
+    @cached_property
+    def victims(self):
+        """The preemptable work on usable nodes, smallest first."""
+        running = (each for each, stopping in self.live.items() if not stopping and each.node in self.unused)
+        return sorted(as_victims(each for each in running if each.job.restartable), key=lambda victim: victim.size)
+
+    @cached_property
+    def firsts(self):
+        """The jobs that are beyond doubt first in their leaf's order, and have nothing running."""
+        lines = defaultdict(list)
+        for job in sorted(self.waiting, key=fifo_order):
+            if self.capacity.feasible(job):
+                lines[job.leaf].append(job)
+        heads = (self._head(leaf, line) for leaf, line in lines.items())
+        return [job for job in heads if job and job not in self.running and self._surely_may_start(job)]
+
+    def _head(self, leaf, line):
+        if self.capacity.order[leaf] is Order.FIFO:
+            return line[0]
+        busy = {job.user for job in self.running if job.leaf == leaf}
+        idle = [job for job in line if job.user not in busy]
+        # Between users who have nothing running, a job is first only if both priority and age say so.
+        rivals = [job for job in idle if job.user != idle[0].user]
+        return idle[0] if idle and all(idle[0].position < job.position for job in rivals) else None
+
+    def _surely_may_start(self, job):
+        return job.restartable or job.leaf in self.capacity.alone or self.fits_guarantee(job)
+
+
+def fifo_order(job):
+    return -job.priority, job.position
+
+
+def within(guarantee, used, size):
+    """Returns whether the guarantee names a resource of `size`, and covers `used` on all of those that it names."""
+    named = False
+    for each in RESOURCES:
+        if size[each] and guarantee[each] is not None:
+            if used[each] > guarantee[each]:
+                return False
+            named = True
+    return named
+
+
+def as_victims(attempts):
+    parties = defaultdict(list)
+    for attempt in attempts:
+        parties[attempt.job if attempt.job.gang else attempt].append(attempt)
+    return [
+        Victim(party[0].job, party, total(each.task.size for each in party) if party[1:] else party[0].task.size)
+        for party in parties.values()
+    ]
+
+
+def charge(by_queue, job, size, change):
+    for queue in job.path:
+        by_queue[queue] = change(by_queue[queue], size)
+
+
+def _count(counts, key, change):
+    counts[key] = counts.get(key, 0) + change
+    if not counts[key]:
+        del counts[key]

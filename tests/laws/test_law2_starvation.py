@@ -1,0 +1,85 @@
+import pytest
+
+from tests.laws.story import Story
+
+STARVES = ["first_job_starves"]
+
+
+def overtaken(config="queues: {a: {}, b: {}}", by="b", cpus=3, **keys):
+    """A job of a whole node waits from 10 s. What ran then ends at 100 s, but a later task runs from 100 s to 500 s."""
+    story = Story(config, nodes=1)
+    story.running("a", end=100, cpus=4, **keys)
+    first = story.job("a", at=10, cpus=4)
+    story.running(by, 100, 500, cpus=cpus)
+    story.run(first, 500)
+    return story, first
+
+
+@pytest.mark.parametrize(("start", "found"), [(114, []), (116, STARVES)])
+def test_the_first_job_starts_when_the_tasks_before_it_have_ended(start, found):
+    story = Story()
+    story.running(end=100, cpus=4)
+    story.run(story.job(at=10, cpus=4), start)
+    assert story.breaks(2) == found
+
+
+@pytest.mark.parametrize(("keys", "found"), [({}, STARVES), ({"time_limit": 495}, [])])
+def test_a_task_with_a_time_limit_counts_until_that_limit(keys, found):
+    assert overtaken(**keys)[0].breaks(2) == found
+
+
+@pytest.mark.parametrize(
+    ("cpus", "codes", "found"), [(2, ["guarantees_first"], []), (2, [], STARVES), (3, ["guarantees_first"], STARVES)]
+)
+def test_another_queue_may_take_its_room_only_within_its_guarantee_and_if_why_says_so(cpus, codes, found):
+    story, first = overtaken(cpus=cpus)
+    story.hold(10, n0=first)
+    story.say(100, first, *codes)
+    assert story.breaks(2) == found
+
+
+@pytest.mark.parametrize(("submitted", "found"), [(5, []), (20, STARVES)])
+def test_only_a_job_that_was_first_before_it_may_go_before_it(submitted, found):
+    story = Story()
+    story.running(end=100, cpus=4)
+    story.run(story.job("b", at=submitted, cpus=4), 100, 500)
+    story.run(story.job(at=10, cpus=4), 500)
+    assert story.breaks(2) == found
+
+
+def test_a_drained_node_starts_the_clock_again():
+    story = Story(nodes=2)
+    story.job(cpus=4)
+    story.running("b", start=1)
+    story.drain(10, "n1")
+    assert story.breaks(2) == []
+
+
+@pytest.mark.parametrize(("order", "user", "found"), [("fifo", "u2", []), ("fair", "u1", []), ("fair", "u2", STARVES)])
+def test_a_job_behind_an_endless_one_is_first_only_if_its_user_has_nothing_in_a_fair_queue(order, user, found):
+    story = Story(f"queues: {{a: {{order: {order}}}}}")
+    endless = story.job(count=99, cpus=4)
+    for start in range(0, 1000, 100):
+        story.run(endless, start, start + 100)
+    story.job(at=10, user=user)
+    assert story.breaks(2, until=950) == found
+
+
+@pytest.mark.parametrize("keys", [{"cpus": 5}, {"count": 5, "gang": True}, {"cpus": 4, "restartable": False}])
+def test_a_job_that_cannot_start_has_no_bound(keys):
+    story = Story()
+    story.job(**keys)
+    assert story.breaks(2) == []
+
+
+@pytest.mark.parametrize(("start", "rival", "found"), [(54, 0, []), (56, 0, ["promise_broken"]), (56, 1, [])])
+def test_a_promise_is_kept_unless_guaranteed_work_takes_the_room(start, rival, found):
+    story = Story()
+    story.running(end=start)
+    holder = story.job(at=10, cpus=4)
+    story.hold(10, n0=holder)
+    story.say(10, holder, "reserved", node="n0", until=50)
+    if rival:
+        story.running("b", 20, start)
+    story.run(holder, start)
+    assert story.breaks(2) == found

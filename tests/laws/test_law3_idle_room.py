@@ -1,0 +1,74 @@
+import pytest
+
+from tests.laws.story import Story
+
+ONE = "queues: {a: {capacity: 0%}, b: {}}"  # jobs in `a` have no guarantee, and so no delay to wait for
+
+
+def holding(promise=None):
+    """One CPU is in use, and the other three are held from 0 s."""
+    story = Story(ONE)
+    story.running(**({"time_limit": promise - 5} if promise else {}))
+    holder = story.job(cpus=4)
+    story.hold(0, n0=holder)
+    story.say(0, holder, "reserved", node="n0", until=promise)
+    return story, holder
+
+
+@pytest.mark.parametrize(
+    ("queue", "start", "found"), [("a", 4, []), ("a", 6, ["room_idle"]), ("b", 44, []), ("b", 46, ["room_idle"])]
+)
+def test_a_task_that_fits_unused_room_starts(queue, start, found):
+    story = Story(ONE)
+    story.run(story.job(queue), start)
+    assert story.breaks(3) == found
+
+
+@pytest.mark.parametrize("keys", [{"cpus": 3}, {"restartable": False}, {"count": 3, "gang": True}])
+def test_room_may_be_idle_for_work_that_is_over_a_limit_or_not_preemptable(keys):
+    story = Story("queues: {a: {max: {cpus: 2}}, b: {}}")
+    story.job(**keys)
+    assert story.breaks(3) == []
+
+
+@pytest.mark.parametrize(("start", "found"), [(604, []), (606, ["not_lent"])])
+def test_held_room_is_lent_once_the_holder_has_made_no_progress(start, found):
+    story, holder = holding()
+    story.run(story.job(at=10), start, lent_by=holder)
+    assert story.breaks(3) == found
+
+
+def test_the_end_of_a_task_on_the_held_node_is_progress():
+    story, _ = holding()
+    story.running(end=500)
+    story.job(at=10)
+    assert story.breaks(3) == []
+
+
+@pytest.mark.parametrize(("until", "found"), [(600, []), (700, ["not_lent"])])
+def test_headroom_is_kept_for_a_larger_task_only_as_long(until, found):
+    story = Story("queues: {a: {capacity: 0%, max: {cpus: 3}}, b: {}}")
+    story.running()
+    story.job(cpus=3)
+    story.job()
+    assert story.breaks(3, until) == found
+
+
+@pytest.mark.parametrize(("time_limit", "found"), [(100, ["not_backfilled"]), (2000, [])])
+def test_held_room_is_never_kept_from_a_task_that_will_be_gone_in_time(time_limit, found):
+    story, _ = holding(promise=1500)
+    story.job(at=10, time_limit=time_limit)
+    assert story.breaks(3) == found
+
+
+@pytest.mark.parametrize(("time_limit", "found"), [(100, []), (2000, ["backfill_passes_promise"])])
+def test_a_task_that_would_outlast_a_promise_stays_out_of_the_holders_room(time_limit, found):
+    story, _ = holding(promise=1500)
+    story.running(start=10, time_limit=time_limit)
+    assert story.breaks(3) == found
+
+
+def test_a_task_that_cannot_be_preempted_does_not_borrow():
+    story, holder = holding()
+    story.run(story.job(restartable=False), 700, lent_by=holder)
+    assert story.breaks(3) == ["bad_loan"]

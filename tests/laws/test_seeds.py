@@ -1,0 +1,39 @@
+"""A quick set of generated workloads. `python -m tests.laws` runs any number of them."""
+
+import pytest
+
+from tests.laws.__main__ import main
+from tests.laws.generator import generate
+from tests.laws.recorder import judge
+
+SEEDS = range(60)
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(strict=False, reason="the scheduler does not keep the laws yet")
+@pytest.mark.parametrize("budget", [None, 1])
+def test_the_scheduler_keeps_the_five_laws(budget):
+    violations = [each for seed in SEEDS for each in judge(generate(seed), seed, budget=budget)[1].violations]
+    assert not violations, "\n".join(map(str, violations))
+
+
+def test_a_seed_gives_the_same_workload_and_timeline_each_time(capsys):
+    main(["--show", "1"])
+    first = capsys.readouterr().out
+    main(["--show", "1"])
+    assert capsys.readouterr().out == first
+    assert all(word in first for word in ("node n0", "submit j1", "start j1@"))
+
+
+def test_the_report_counts_premises_and_seeds(capsys):
+    main(["0", "2"])
+    report = capsys.readouterr().out
+    assert all(words in report for words in ("a first job waited", "of 3 seeds broke a law"))
+
+
+def test_a_run_that_fails_is_a_violation():
+    def fail(scheduler):
+        raise AssertionError("the ledger is wrong")
+
+    [violation] = judge(generate(1), 1, check=fail)[1].violations
+    assert str(violation).startswith("seed 1 at 0.0 s, job -, node -: law 0, AssertionError: the ledger is wrong")

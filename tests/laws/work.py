@@ -1,0 +1,66 @@
+"""Jobs, tasks and attempts as the checker sees them."""
+
+import math
+from dataclasses import dataclass
+
+from tests.laws.sizes import size_of, times, total
+
+
+class Task:
+    """Any one task of a group."""
+
+    def __init__(self, group):
+        self.size, self.count, self.restartable = size_of(group.resources), group.count, group.restartable
+        self.constraints, self.per_host = group.constraints, group.max_per_host or math.inf
+        self.time_limit = group.time_limit or math.inf
+        self.span = self.time_limit + group.kill_grace  # the longest that it can occupy a node
+
+    def allows(self, node):
+        """Returns whether the node meets the constraints."""
+        values = {"hostname": (node.name,), **node.attributes}
+        return all(
+            set(each.values).isdisjoint(values.get(each.attribute, ())) == each.negated for each in self.constraints
+        )
+
+
+class Job:
+    """A gang, or a job of one group. Its `members` are what must start together: all of a gang, or one task."""
+
+    def __init__(self, job_id, spec, user, leaf, priority, submitted, position):
+        self.id, self.user, self.leaf, self.priority, self.submitted = job_id, user, leaf, priority, submitted
+        self.position = position  # in the order of submission
+        self.path = lineage(leaf)
+        self.gang = spec.gang is not None
+        self.tasks = [Task(group) for group in spec.groups]
+        assert self.gang or len(self.tasks) == 1, "the checker knows no job of several groups but a gang"
+        self.members = [(task, task.count if self.gang else 1) for task in self.tasks]
+        self.size = total(times(task.size, count) for task, count in self.members)
+        self.restartable = all(task.restartable for task in self.tasks)
+        self.closed = math.inf  # when it ended, or began to
+
+    def __repr__(self):
+        return self.id
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    id: str
+    job: Job
+    task: Task
+    node: str
+    launched: float
+    borrowed_from: tuple[str, ...] = ()
+    made_way_for: str | None = None
+    ended: float = math.inf
+    finished: bool = False
+
+    @property
+    def latest_end(self):
+        """The end of its time limit and grace or, where it has no limit, its real end."""
+        return self.launched + self.task.span if self.task.span < math.inf else self.ended
+
+
+def lineage(path):
+    """Returns the paths of a queue and its ancestors, root last."""
+    parts = path.split(".")
+    return tuple(".".join(parts[:length]) for length in range(len(parts), 0, -1))
