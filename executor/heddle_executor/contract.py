@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, TypedDict
+    from typing import Any, NotRequired, TypedDict
 
     Json = dict[str, Any]
 
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     class File(TypedDict):
         url: str  # or a path on the agent
         name: str
+
+    class Endpoint(TypedDict):
+        """A scheduler's public port, and how to tell that it is the scheduler that answers."""
+
+        url: str  # https
+        fingerprint: str | None  # the SHA-256 of its certificate. None: a CA vouches for the URL's host
+        ca: str | None  # PEM. None: the system's CAs
 
     class Plan(TypedDict):
         """A task's `data`."""
@@ -34,6 +41,8 @@ if TYPE_CHECKING:
         files: list[File]  # fetched into the sandbox, and the same for all the tasks of an executor
         linger: float  # how long its executor then waits for another task
         gang: str | None  # the members' table: base64 of zlib of JSON, {column: [a value for each rank]}
+        scheduler: NotRequired[Endpoint]
+        grant: NotRequired[str]  # proves to `scheduler` which attempt is calling
 
     class Ending(TypedDict):
         """How a task ended."""
@@ -49,6 +58,8 @@ FETCHING = "TASK_STARTING"
 RUNNING = "TASK_RUNNING"
 SUSPEND = "suspend"
 RESUME = "resume"
+SCHEDULER = "scheduler"  # a message with the Endpoint of a new leader
+ATTEMPT_ROUTES = "/attempt"  # on the public port
 LOGS = ".logs"
 
 

@@ -12,9 +12,9 @@ from binascii import a2b_base64, b2a_base64
 from functools import partial
 from time import monotonic
 
-from heddle_executor import keeper, processes, workspace
+from heddle_executor import endpoint, keeper, processes, workspace
 from heddle_executor.agent import NEVER, TOKEN, Agent, log, parse_duration
-from heddle_executor.contract import FETCHING, RESUME, RUNNING, SUSPEND, ending, unstarted
+from heddle_executor.contract import FETCHING, RESUME, RUNNING, SCHEDULER, SUSPEND, ending, unstarted
 from heddle_executor.fetcher import Fetcher
 from heddle_executor.memory import OomKills
 
@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from heddle_executor.contract import Ending, Json, Plan
+    from heddle_executor.contract import Ending, Endpoint, Json, Plan
 
 FIRST_TASK = 60.0  # how long to wait for it
 # A task that ends sooner than this is reported only once, which halves the work that it makes for Mesos.
@@ -62,6 +62,7 @@ class Executor:
         self._idle_keepers: dict[int, socket.socket] = {}  # their channels, by pid
         self._fetcher: Fetcher | None = None  # while any task is fetching
         self._has_files = False
+        self._scheduler: Endpoint | None = None  # as last written
         self._idle_until = monotonic() + FIRST_TASK
         self._leave_by = NEVER  # set by a shutdown: after this, updates are not waited for
         self._stray_rounds = 0  # of SIGKILL, for the processes that come to us when their keeper is killed
@@ -116,9 +117,14 @@ class Executor:
                 period = body.get("kill_policy", {}).get("grace_period")
                 self._kill(task, int(period["nanoseconds"]) / 1e9 if period else task.plan["grace"])
             elif kind == "MESSAGE":
-                verb, _, task_id = a2b_base64(body["data"]).decode(errors="replace").partition(" ")
-                if verb in (SUSPEND, RESUME) and (task := self._tasks.get(task_id)):
+                verb, _, subject = a2b_base64(body["data"]).decode(errors="replace").partition(" ")
+                if verb in (SUSPEND, RESUME) and (task := self._tasks.get(subject)):
                     task.tell(verb)
+                elif verb == SCHEDULER:
+                    try:
+                        self._note_scheduler(json.loads(subject))
+                    except OSError as error:  # the scheduler repeats it
+                        log(f"the scheduler's address could not be kept: {error}")
             elif kind == "SHUTDOWN":
                 self._shut_down()
             elif kind == "ERROR":
@@ -132,6 +138,7 @@ class Executor:
             return
         try:
             workspace.check_account(task.plan)
+            self._note_scheduler(task.plan.get("scheduler"))
             task.fetching = bool(task.plan["files"]) and not self._has_files
             if task.fetching and not self._fetcher:
                 self._fetcher = Fetcher(task.plan, self._inherited)
@@ -142,6 +149,11 @@ class Executor:
             task.announce_at = monotonic() + ANNOUNCE_AFTER
         else:
             self._begin(task)
+
+    def _note_scheduler(self, scheduler: Endpoint | None) -> None:
+        if scheduler and scheduler != self._scheduler:
+            endpoint.write(scheduler)
+            self._scheduler = scheduler
 
     def _after_fetch(self, failure: Ending | None) -> None:
         self._fetcher, self._has_files = None, not failure

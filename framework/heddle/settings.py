@@ -75,6 +75,9 @@ class ApiSettings:
 class PublicSettings:
     listen: Address = Address("127.0.0.1", 8089)
     url: str | None = None  # where agents reach it, if not at `listen`
+    tls: Tls | None = None  # None: a self-signed certificate in `state_dir`
+    behind_proxy: bool = False
+    ca_file: Path | None = None  # of the certificate of the proxy at `url`
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,8 @@
-"""The two applications: the API, which always needs a token, and the public one, which holds nothing secret."""
+"""The two applications: the API, which always needs a token, and the public one, for probes and executors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -11,18 +15,10 @@ from heddle.api.context import BEARER, Backend, refuse_unknown_parameters
 from heddle.api.gate import PREFIX, Gate
 from heddle.api.metrics import Metrics
 from heddle.mesos.bundle import bundle
-from heddle.service.service import Service
+from heddle.service.grants import Grants
 
 
-def create_api(service: Service, metrics: Metrics) -> FastAPI:
-    async def refuse(request: Request, fault: Exception) -> Response:
-        status, error = errors.describe(fault)
-        metrics.count_refusal(error.code)
-        return errors.respond(status, error, fault.headers if isinstance(fault, HTTPException) else None)
-
-    async def let_go(request: Request, fault: Exception) -> Response:
-        return Response(status_code=400)
-
+def create_api(backend: Backend, metrics: Metrics) -> FastAPI:
     app = FastAPI(
         title="Heddle",
         summary="A batch scheduler for Apache Mesos.",
@@ -33,10 +29,10 @@ def create_api(service: Service, metrics: Metrics) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={**dict.fromkeys(errors.EXPECTED, refuse), ClientDisconnect: let_go},
+        exception_handlers=_handlers(metrics),
     )
-    app.state.backend = Backend(service)
-    app.add_middleware(Gate, service=service, refuse=refuse)
+    app.state.backend = backend
+    app.add_middleware(Gate, service=backend.service, refuse=partial(_refuse, metrics))
     checks = [BEARER, Depends(refuse_unknown_parameters)]
     for part in (jobs, tasks, logs, cluster, admin):
         failure = {"model": answers.Failure, "description": "The request was refused, or can't be served now."}
@@ -45,9 +41,12 @@ def create_api(service: Service, metrics: Metrics) -> FastAPI:
     return app
 
 
-def create_public(service: Service, metrics: Metrics) -> FastAPI:
-    """All but the scrape run on the event loop, so that no queue of scrapes can hold up a probe or a launch."""
-    app = FastAPI(openapi_url=None)
+def create_public(backend: Backend, metrics: Metrics, grants: Grants) -> FastAPI:
+    """Probes and the bundle run on the event loop, so that no queue of other requests can hold up either."""
+    service = backend.service
+    app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=_handlers(metrics))
+    app.state.backend, app.state.grants = backend, grants
+    app.state.behind_proxy = service.config.public.behind_proxy
     executor = bundle()
 
     @app.get("/metrics")
@@ -73,6 +72,20 @@ def create_public(service: Service, metrics: Metrics) -> FastAPI:
         return Response(executor.content, media_type="application/zip")
 
     return app
+
+
+def _handlers(metrics: Metrics) -> dict[Any, Callable[[Request, Any], Any]]:
+    return {**dict.fromkeys(errors.EXPECTED, partial(_refuse, metrics)), ClientDisconnect: _let_go}
+
+
+async def _refuse(metrics: Metrics, request: Request, fault: Exception) -> Response:
+    status, error = errors.describe(fault)
+    metrics.count_refusal(error.code)
+    return errors.respond(status, error, fault.headers if isinstance(fault, HTTPException) else None)
+
+
+async def _let_go(request: Request, fault: Exception) -> Response:
+    return Response(status_code=400)
 
 
 def _probe(good: bool, problem: str | None) -> Response:

@@ -13,9 +13,12 @@ from queue import SimpleQueue
 from time import time
 
 from heddle.api.app import create_api, create_public
+from heddle.api.context import Backend
 from heddle.api.metrics import Metrics
 from heddle.app import servers
+from heddle.app.public_tls import PublicTls
 from heddle.local.embedded import ClusterError, embedded_cluster
+from heddle.mesos.access import Access
 from heddle.mesos.bundle import bundle
 from heddle.mesos.launch import Launcher
 from heddle.mesos.link import Link
@@ -23,6 +26,7 @@ from heddle.service import logs
 from heddle.service.accounts import first_admin, own_account
 from heddle.service.clock import Clock
 from heddle.service.errors import CannotStart
+from heddle.service.grants import Grants
 from heddle.service.leadership import Election, Leadership, SoleLeader, locked
 from heddle.service.loop import Loop
 from heddle.service.offline import ADMIN_TOKEN
@@ -88,6 +92,8 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
     token_file = config.state_dir / ADMIN_TOKEN
     if store.issue_first_token(token := tokens.mint(first_admin(config), time()), token_file):
         log.info("admin token written", extra={"file": token_file, "user": token.info.user.name})
+    grants = Grants(store, config.state_dir)
+    public_tls = PublicTls(config.public, config.state_dir)
 
     mesos = stack.enter_context(embedded_cluster(config, outlive=outlive)) if config.mesos.embedded else config.mesos
     api_url = config.api.url or servers.url_of(api, config.api.listen, config.api.tls, from_afar=True)
@@ -96,23 +102,29 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
         log.warning("agents on other machines can't fetch the executor; set `public.listen`", extra={"url": public_url})
     leadership: Leadership = SoleLeader(store.epoch()) if database.file else Election(database, api_url)
     run_as = None if config.mesos.embedded else config.run_as
-    launcher = Launcher(f"{public_url.rstrip('/')}/executor/{bundle().name}", run_as, mesos)
+    access = Access(public_tls.endpoint(public_url), grants.issue)
+    launcher = Launcher(f"{public_tls.fetcher_url(public_url)}/executor/{bundle().name}", run_as, mesos, access)
     make_link = partial(Link, mesos, launcher, user=own_account(), webui_url=api_url)
     loop = Loop(config, store, leadership, make_link, Clock(config.state_dir / CLOCK))
     service = Service(loop, store, config_path, mesos)
     metrics = Metrics(service)
     service.observers.extend([metrics.observe, logs.log_cycle])
+    backend = Backend(service)
 
     # Agents must be able to fetch the executor for as long as anything can be launched.
-    stack.enter_context(servers.serving(create_public(service, metrics), public))
+    stack.enter_context(
+        servers.serving(create_public(backend, metrics, grants), public, optional_tls=public_tls.context)
+    )
     if isinstance(leadership, Election):
         stack.enter_context(leadership.standing(fit=loop.is_turning))
     loop.start()
     stack.callback(loop.stop)
-    stack.enter_context(servers.serving(create_api(service, metrics), api, config.api.tls))
+    stack.enter_context(servers.serving(create_api(backend, metrics), api, config.api.tls))
 
     here = Running(
-        service, servers.url_of(api, config.api.listen, config.api.tls), servers.url_of(public, config.public.listen)
+        service,
+        servers.url_of(api, config.api.listen, config.api.tls),
+        servers.url_of(public, config.public.listen, config.public.tls),
     )
     with replacing(config.state_dir / ADDRESSES) as draft:
         draft.write_text(json.dumps({"api": here.api_url, "public": here.public_url}) + "\n")

@@ -3,13 +3,17 @@
 import errno
 import os
 import socket
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 
+from heddle.app.public_tls import TlsOrPlain
 from heddle.app.request_timeout import TimedProtocol
 from heddle.service.errors import CannotStart
 from heddle.settings import Address, Tls
@@ -40,10 +44,15 @@ def url_of(listener: socket.socket, address: Address, tls: Tls | None = None, *,
 
 
 @contextmanager
-def serving(app: FastAPI, listener: socket.socket, tls: Tls | None = None) -> Iterator[None]:
+def serving(
+    app: FastAPI, listener: socket.socket, tls: Tls | None = None, optional_tls: ssl.SSLContext | None = None
+) -> Iterator[None]:
+    """With `tls`, every connection must use TLS. With `optional_tls`, each client chooses."""
+    protocol: Any = partial(TlsOrPlain, optional_tls) if optional_tls else TimedProtocol
     config = uvicorn.Config(
         app,
-        http=TimedProtocol,
+        http=protocol,
+        proxy_headers=False,  # no client's header may pass for TLS
         ssl_certfile=tls.cert_file if tls else None,
         ssl_keyfile=tls.key_file if tls else None,
         log_config=None,

@@ -12,6 +12,7 @@ from heddle.core.values.job_spec import GroupSpec, NamedSource, shortened
 from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
 from heddle.core.values.resources import UNIT
 from heddle.mesos import bundle
+from heddle.mesos.access import Access, needs_grant
 from heddle.mesos.calls import duration
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch_faults import LaunchFaults
@@ -39,8 +40,9 @@ class Accepted:
 
 
 class Launcher:
-    def __init__(self, bundle_url: str, run_as: str | None, mesos: MesosSettings) -> None:
-        """With no `run_as`, tasks name no account."""
+    def __init__(self, bundle_url: str, run_as: str | None, mesos: MesosSettings, access: Access | None = None) -> None:
+        """With no `run_as`, tasks name no account. With no `access`, they get no grant."""
+        self._access = access
         self._run_as = run_as
         self._bundle = {"value": bundle_url, "output_file": BUNDLE_FILE, "extract": False, "cache": True}
         self._command = {"shell": False, "value": mesos.python, "arguments": bundle.command(mesos.python, BUNDLE_FILE)}
@@ -63,8 +65,18 @@ class Launcher:
         tables = {job_id: gang_table(members) for job_id, members in gangs.items()}
         may_be_root = self._run_as in (None, "root")
         for one in everything:
-            one.task["data"] = encode(json.dumps(plan(one, tables.get(one.job.id), may_be_root)).encode())
+            data = plan(one, tables.get(one.job.id), may_be_root)
+            if self._access and needs_grant(one.job.spec):
+                data["scheduler"], data["grant"] = self._access.endpoint, self._access.grant_for(one.attempt.id)
+            one.task["data"] = encode(json.dumps(data).encode())
         return accepted
+
+    def announcement(self, update: Json, attempt: AttemptRecord, job: JobRecord) -> Json | None:
+        """Returns the message that tells the attempt's executor where this scheduler is, if it needs to know."""
+        if not (self._access and needs_grant(job.spec)):
+            return None
+        executor_id = update["executor_id"]["value"] if "executor_id" in update else executor_of(attempt)
+        return self._access.announcement(attempt.node_id, executor_id)
 
     def status(self, update: Json, attempts: Mapping[str, AttemptRecord]) -> Status | None:
         status = read_status(update)

@@ -53,6 +53,7 @@ class Session:
     subscription: Subscription
     calls: Calls
     reconciler: Reconciler
+    opened: float
     acknowledgements: list[Call] = field(default_factory=list)
     replies: list[Call] = field(default_factory=list)
     inverse_offers: dict[str, str] = field(default_factory=dict)  # the latest of each agent
@@ -80,6 +81,7 @@ class Link:
         self._census = Census(settings.role)
         self._session: Session | None = None
         self._attempts: Mapping[str, AttemptRecord] = {}
+        self._jobs: Mapping[str, JobRecord] = {}
         self._subscriber = Subscriber(settings, user, webui_url, framework_id, permit, self._put, wake)
 
     @property
@@ -119,7 +121,7 @@ class Link:
         self, now: float, decision: Decision, jobs: Mapping[str, JobRecord], attempts: Mapping[str, AttemptRecord]
     ) -> None:
         """Call only once the decision, and so all that has been received, is in the store."""
-        self._attempts = attempts
+        self._jobs, self._attempts = jobs, attempts
         if not (session := self._session):
             return
         calls = [*session.replies, *self._carry_out(now, session, decision, jobs)]
@@ -144,7 +146,7 @@ class Link:
             case dict() if self._session:
                 self._read_event(self._session, news, events)
             case Opened(subscription, framework_id):
-                self._session = Session(subscription, Calls(framework_id), Reconciler(now))
+                self._session = Session(subscription, Calls(framework_id), Reconciler(now), now)
                 received.framework_id = framework_id
                 events.append(Connected())
             case Closed():
@@ -198,11 +200,18 @@ class Link:
             attempt = self._attempts.get(status.attempt_id)
             if attempt and attempt.started is None and status.exit_code is not None:
                 yield Status(attempt.id, Report.RUNNING, status.node_id)  # the executor announces no brief task
+            if attempt and attempt.launched <= session.opened and status.report in (Report.FETCHING, Report.RUNNING):
+                self._announce(session, update, attempt)
             yield status
         if update.get("reason") == "REASON_AGENT_DRAINING":
             session.subscription.survey_wanted.set()
         if "uuid" in update and "agent_id" in update:
             session.acknowledgements.append(session.calls.acknowledge(update))
+
+    def _announce(self, session: Session, update: Json, attempt: AttemptRecord) -> None:
+        """Tells an adopted attempt where its scheduler is now. Mesos may drop that, so reconciliation repeats it."""
+        if message := self._launcher.announcement(update, attempt, self._jobs[attempt.job_id]):
+            session.replies.append(session.calls.message(message))
 
     def _offered(self, session: Session, offer: Json) -> Event:
         offered = self._book.add(offer)

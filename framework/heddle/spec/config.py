@@ -82,7 +82,7 @@ class _Builder:
             state_dir=self._path(file.state_dir),
             store=self._store(file.store),
             api=self._api(file.api),
-            public=PublicSettings(**file.public.given()),
+            public=self._public(file.public),
             run_as=file.run_as or default.run_as,
             retention=file.retention or default.retention,
             log=LogSettings(**file.log.given()),
@@ -149,11 +149,20 @@ class _Builder:
                 self._flaw(("embedded", "nodes"), f"two nodes are called {quoted(name)}", "Rename one.")
         return tuple(EmbeddedNode(**node.given()) for node in nodes)
 
+    def _tls(self, tls: config_file.Tls | None, key: str) -> Tls | None:
+        if tls is None:
+            return None
+        return Tls(self._file(tls.cert_file, key, "tls", "cert_file"), self._file(tls.key_file, key, "tls", "key_file"))
+
+    def _public(self, public: config_file.Public) -> PublicSettings:
+        if public.behind_proxy and not (public.url or "").startswith("https:"):
+            self._flaw(("public", "behind_proxy"), "there is no proxy's address", "Set `url` to its https:// URL.")
+        ca_file = self._file(public.ca_file, "public", "ca_file") if public.ca_file else None
+        tls = self._tls(public.tls, "public")
+        return PublicSettings(tls=tls, ca_file=ca_file, **public.given(but=("tls", "ca_file")))
+
     def _api(self, api: config_file.Api) -> ApiSettings:
-        tls = None
-        if api.tls:
-            cert_file = self._file(api.tls.cert_file, "api", "tls", "cert_file")
-            tls = Tls(cert_file, self._file(api.tls.key_file, "api", "tls", "key_file"))
+        tls = self._tls(api.tls, "api")
         if api.listen and not (is_loopback(api.listen.host) or tls or api.behind_proxy):
             fix = "Add `tls: {cert_file: ..., key_file: ...}`, or `behind_proxy: true` if a proxy does TLS."
             self._flaw(("api", "listen"), "off loopback, tokens would cross the network in the clear", fix)

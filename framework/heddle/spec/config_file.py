@@ -153,22 +153,28 @@ class Tls(Model):
     key_file: File
 
 
-class Public(Model):
+class Listener(Model):
+    never_empty: ClassVar[frozenset[str]] = frozenset({"tls"})
+
     listen: Listen | None = None
     url: Url | None = None
     """Where others reach it, if not at `listen`."""
+    tls: Tls | None = None
+    behind_proxy: Flag | None = None
+    """A proxy in front of it does TLS."""
 
 
-class Api(Public):
-    never_empty: ClassVar[frozenset[str]] = frozenset({"tls"})
+class Public(Listener):
+    ca_file: File | None = None
+    """The CA of the proxy at `url`, if agents don't trust it already."""
+
+
+class Api(Listener):
     hints: ClassVar[Mapping[str, str]] = {
         "proxy": "Did you mean `behind_proxy`?",
         **dict.fromkeys(("host", "port"), 'Write it like `listen: "127.0.0.1:8088"`.'),
     }
 
-    tls: Tls | None = None
-    behind_proxy: Flag | None = None
-    """A proxy in front of it does TLS."""
     submissions_per_second: Factor | None = None
     """Of each user."""
     submission_burst: Positive | None = None

@@ -98,6 +98,13 @@ tokens = Table(
     Index("tokens_digest", "digest", unique=True),
 )
 
+grant_keys = Table(
+    "grant_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("public_key", LargeBinary, nullable=False),
+)
+
 audit = Table(
     "audit",
     metadata,

@@ -10,6 +10,7 @@ from heddle.store import audit, schema, tokens
 from heddle.store.database import Database
 from heddle.store.errors import Misdirected, StoreError
 from heddle.store.files import replacing
+from heddle.store.grant_keys import GrantKeys
 from heddle.store.jobs import Jobs
 from heddle.store.usage import Accounts
 from heddle.store.values import Action, AuditLine, IssuedToken
@@ -27,6 +28,7 @@ class Store:
         self.jobs = Jobs(database)
         self.usage = Accounts(database)
         self.tokens = tokens.Tokens(database)
+        self.grant_keys = GrantKeys(database)
         self.audit = audit.Audit(database)
 
     def epoch(self) -> int:

@@ -3,7 +3,7 @@
 import json
 
 from alembic import op
-from sqlalchemy import Text, column, select, table, update
+from sqlalchemy import Column, LargeBinary, Text, column, select, table, update
 
 revision = "0002"
 down_revision = "0001"
@@ -13,6 +13,15 @@ submissions = table("submissions", column("job_id", Text), column("spec", Text))
 
 def upgrade() -> None:
     spell_out_shell_commands()
+    add_grant_keys()
+
+
+def add_grant_keys() -> None:
+    op.create_table(
+        "grant_keys",
+        Column("id", Text, primary_key=True),
+        Column("public_key", LargeBinary, nullable=False),
+    )
 
 
 def spell_out_shell_commands() -> None:
