@@ -2,8 +2,11 @@
 
 import time
 
+# Only a failing test waits this long. On a crowded machine, `heddle serve` alone has taken over 30 s to start.
+PATIENCE = 90.0
 
-def wait_until(condition, timeout=30.0, what=""):
+
+def wait_until(condition, timeout=PATIENCE, what=""):
     """Return the condition's first true value."""
     deadline = time.monotonic() + timeout
     pause = 0.005
