@@ -26,13 +26,17 @@ def test_the_environment_is_the_groups_then_the_items_then_ours():
     tasks:
       - name: scan
         command: x
-        env: {A: group, B: group}
+        env: {A: group, B: group, HEDDLE_JOB_NAME: own}
         items: [{}, {env: {B: item}}]
         ports: [z, {name: a, env: FIRST}]
     """)
     assert plan(placed(one, index=1, ports=[7, 8]), None, False)["env"] == {
         "A": "group",
         "B": "item",
+        "HEDDLE_JOB_NAME": "own",
+        "HEDDLE_QUEUE": "root.default",
+        "HEDDLE_CPUS": "0.5",
+        "HEDDLE_MEM": "256",
         "HEDDLE_JOB_ID": "j1",
         "HEDDLE_TASK_GROUP": "scan",
         "HEDDLE_TASK_INDEX": "1",

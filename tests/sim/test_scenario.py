@@ -173,3 +173,14 @@ def test_mistakes_are_named(load, text, message):
 def test_mistakes_in_nodes_are_named(load, nodes, message):
     with pytest.raises(InvalidFile, match=message):
         load(f"nodes: {nodes}")
+
+
+def test_a_job_takes_parameters_and_the_manifest_beside_its_own_file(load, tmp_path):
+    (folder := tmp_path / "etl").mkdir()
+    (folder / "s.txt").write_text("a\nb\nc\n")
+    (folder / "job.yaml").write_text("params: [DAY]\ntasks: [{items_from: s.txt, command: x}]")
+    entries = "jobs: [{job: etl/job.yaml, env: {DAY: 1}}, {job: etl/job.yaml, env: {DAY: 2}}]"
+    first, second = load(NODES + entries).arrivals
+    assert (first.tasks, first.spec.env, second.spec.env) == (3, {"DAY": "1"}, {"DAY": "2"})
+    with pytest.raises(InvalidFile, match="the parameter `DAY` has no value"):
+        load(NODES + "jobs: [{job: etl/job.yaml}]")

@@ -29,6 +29,8 @@ def of_config(text):
         ({"command": f"{OPEN}echo hi{CLOSE}"}, "command", "curly quotes"),
         ({"command": f"grep \u2018a b{APOSTROPHE} file"}, "command", "curly quotes"),
         ({"processes": [{"command": ["echo", f"{OPEN}a{CLOSE}"]}]}, "processes[0].command", "curly quotes"),
+        ({"command": "ls\u00a0-l"}, "command", "no-break space"),
+        ({"command": "cd /data\nls\u202f-l"}, "command", "no-break space"),
         ({"command": ["echo one", "echo two"]}, "command", "`echo one` is taken as a program's name"),
         ({"command": ["cd /data", "ls"]}, "command", "command: |"),
         ({"command": ["./run.sh --fast"]}, "command", "program's name"),
@@ -75,3 +77,8 @@ def test_a_warning_never_quotes_a_variables_value():
 )
 def test_curly_quotes_around_a_name_are_pointed_out(text, key):
     assert [warning.key for warning in of_config(text)] == [key]
+
+
+@pytest.mark.parametrize("command", ["echo '5\u00a0km' # a\u00a0b", ["echo", "5\u00a0km"]])
+def test_a_no_break_space_that_is_text_is_no_mistake(command):
+    assert of_group(command=command) == []

@@ -68,11 +68,13 @@ def full_job():
         restartable=False,
         time_limit=60.0,
         kill_grace=1.5,
+        axes=({"SHARD": ("007", "008")},),
     )
     whole = JobSpec(
         name="全部",
         groups=(*spec().groups, group),
         queue="etl",
+        env={"DATE": "2027-01-02"},
         priority=0,
         gang=GangSpec(30.0, hard=False),
         shared_executor=True,
@@ -123,6 +125,7 @@ def full_attempt():
         message="a NUL \0 and a stray byte \udc80",
         sandbox="/var/mesos/runs/1",
         made_way_for="j-2",
+        borrowed_from=("j-3",),
         suspended_at=13.0,
         suspensions=((12.25, 12.5),),
         charged_since=14.0,

@@ -70,7 +70,7 @@ def test_attempts_come_in_the_order_of_tasks(store, writer):
     first = store.jobs.attempts("j-1", limit=201)
     assert ids(first) + ids(store.jobs.attempts("j-1", after=first.next)) == [each.id for each in tried]
     assert ids(store.jobs.attempts("j-1", 0, 10)) == ["j-1.0.10.1", "j-1.0.10.2"]
-    assert [each.index for each in store.jobs.attempts_between("j-1", (0, 9), (0, 10))] == [9, 9, 10, 10]
+    assert [(index, len(own)) for index, own in store.jobs.tasks("j-1", 0).read([9, 171])] == [(9, 2), (171, 0)]
 
 
 def test_a_finished_job_counts_each_task_by_its_last_attempt(store, writer):
@@ -103,6 +103,6 @@ def test_a_jobs_story(store, writer):
 
 def test_an_outline_is_the_spec_without_items_and_variables(store, writer):
     commit(writer, [full := full_job()])
-    groups = tuple(replace(group, items=(), env={}) for group in full.spec.groups)
-    assert store.jobs.outline(full.id) == replace(full.spec, groups=groups) != full.spec
+    groups = tuple(replace(group, items=(), axes=(), env={}) for group in full.spec.groups)
+    assert store.jobs.outline(full.id) == replace(full.spec, groups=groups, env={}) != full.spec
     assert store.jobs.outline("absent") is None

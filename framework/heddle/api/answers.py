@@ -144,6 +144,16 @@ class Job(Answer):
     reason: Reason | None
 
 
+class Match(Answer):
+    """A job that a filter has matched."""
+
+    id: str
+    name: str
+    user: str
+    queue: str
+    submitted: float
+
+
 class Placeholders(Answer):
     held: int
     replaced: int
@@ -200,6 +210,10 @@ class Task(Answer):
     group: str
     index: int
     state: TaskState
+    env: dict[str, str] | None = Field(
+        description="Its own variables, from `matrix`, `items_from` or `items`. Null unless you may manage the job."
+    )
+    time_left: float | None = Field(description="Seconds until its time limit, if it has one and has started.")
     attempts: list[Attempt]
 
 

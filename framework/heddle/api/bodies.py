@@ -1,8 +1,8 @@
 """The JSON that requests carry, job files apart."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 
 def _printable(text: str) -> str:
@@ -20,6 +20,20 @@ class Body(BaseModel):
 
 class Kill(Body):
     force: bool = Field(False, description="SIGKILL at once, even for tasks that are already in their grace period.")
+
+
+class KillMatching(Kill):
+    user: str | None = Field(None, min_length=1)
+    queue: str | None = Field(None, min_length=1, description="Includes the queues below it.")
+    name: str | None = Field(None, min_length=1, description="The whole name, with no wildcards.")
+    submitted_by: float | None = Field(None, description="Spares later jobs, such as those that a dry run didn't list.")
+    dry_run: bool = Field(False, description="Check and list the jobs, and kill none.")
+
+    @model_validator(mode="after")
+    def _has_a_filter(self) -> Self:
+        if not (self.user or self.queue or self.name):
+            raise ValueError("give at least one of `user`, `queue` and `name`")
+        return self
 
 
 class Move(Body):

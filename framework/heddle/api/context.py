@@ -1,5 +1,6 @@
 """What routes are handed: the service, the caller, and the job that a path names."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -23,6 +24,7 @@ from heddle.store.values import JobSummary
 
 # The gate has checked the token already. This puts it in the OpenAPI document.
 BEARER = Depends(HTTPBearer(auto_error=False))
+WHOLE_SPECS = 4  # kept for paging through tasks' variables. One can take hundreds of megabytes
 _parameters_by_route: dict[str, list[str]] = {}
 
 
@@ -35,10 +37,18 @@ class Backend:
         self.sandboxes = Sandboxes(service.mesos)
         self.agent_reads = AgentReads()
         self.outline = lru_cache(maxsize=256)(self._outline)
+        self._specs = lru_cache(maxsize=WHOLE_SPECS)(self.store.jobs.get)
+        self._decoding = threading.Lock()
 
     def summary(self, job_id: str) -> JobSummary:
         if job := self.store.jobs.summary(job_id):
             return job
+        raise _unknown(job_id)
+
+    def whole_spec(self, job_id: str) -> JobSpec:
+        with self._decoding:  # so that only one thread at a time builds one
+            if job := self._specs(job_id):
+                return job.spec
         raise _unknown(job_id)
 
     def may_manage(self, user: User, job: JobSummary) -> bool:

@@ -8,7 +8,8 @@ from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 
 from heddle.api.limiter import Limiter
-from heddle.spec.document import Document, parse_document
+from heddle.spec.document import Document
+from heddle.spec.submission import parse_submission
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class Intake:
         self._bodies = Limiter(LARGE_BODIES, LARGE_BODIES_OF_ONE_USER, PATIENCE, BUSY)
         self._checks = Limiter(1, 1, PATIENCE, BUSY)  # threads share one interpreter, so more would be no faster
 
-    async def take(self, request: Request, user: str, file: str, submit: Callable[[Document, bytes], T]) -> T:
+    async def take(self, request: Request, user: str, file: str, submit: Callable[[Document], T]) -> T:
         """Reads the request's job file, and returns what `submit` makes of it in a thread.
 
         Raises Overloaded if the file is large and its turn has not come in time.
@@ -35,10 +36,10 @@ class Intake:
             content = await request.body()
 
             def submit_if_small() -> T | None:
-                document = parse_document(content, file)
-                return submit(document, content) if len(content) + document.expansion <= SMALL_FILE else None
+                document = parse_submission(content, file)
+                return submit(document) if len(content) + document.expansion <= SMALL_FILE else None
 
             if len(content) <= SMALL_FILE and (done := await run_in_threadpool(submit_if_small)) is not None:
                 return done
             async with self._checks.admit(user):
-                return await run_in_threadpool(lambda: submit(parse_document(content, file), content))
+                return await run_in_threadpool(lambda: submit(parse_submission(content, file)))

@@ -17,9 +17,10 @@ from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState
 from heddle.core.values.views import JobView
-from heddle.spec.document import Document, decode
+from heddle.service.bulk_kill import JobFilter
+from heddle.spec.document import Document
 from heddle.spec.job import job_from
-from heddle.spec.mistakes import job_mistakes
+from heddle.spec.mistakes import job_mistakes, variable_mistakes
 from heddle.spec.problems import InvalidFile, Problem
 from heddle.spec.reasons import warnings_of
 from heddle.store.values import JobSummary
@@ -30,7 +31,10 @@ REFUSAL_PAUSE = 0.5
 QUOTES_A_TASK = (Code.TASK_FAILED, Code.TASK_LOST, Code.BACKOFF, Code.GANG_RESTARTING)
 JOB_FILE = {
     "requestBody": {
-        "description": "A job file. `heddle schema job` prints its JSON Schema.",
+        "description": (
+            "A job file, whose JSON Schema `heddle schema job` prints. Or an object with the file's text under `job`, "
+            "and any of `env`, `queue` and `manifests`, which has the text of each path that `items_from` names."
+        ),
         "required": True,
         "content": {
             "application/yaml": {"schema": {"type": "object"}},
@@ -52,10 +56,10 @@ async def submit_job(
     """Submit a job. Repeated with the same `Idempotency-Key`, it answers 200 with the first job's id."""
     await _count_submission(backend, user)
 
-    def submit(document: Document, content: bytes) -> answers.Submitted:
+    def submit(document: Document) -> answers.Submitted:
         spec = job_from(document)
-        job = backend.service.submit(user, spec, decode(content, file), idempotency_key)
-        flaws = chain(warnings_of(job.warnings, spec, document), job_mistakes(document))
+        job = backend.service.submit(user, spec, document.text(), idempotency_key)
+        flaws = chain(warnings_of(job.warnings, spec, document), job_mistakes(document), variable_mistakes(spec))
         warnings = [answers.Problem.of(problem) for problem in document.locate(flaws)]
         return answers.Submitted(id=job.id, queue=job.queue, created=job.created, warnings=warnings)
 
@@ -77,13 +81,14 @@ def list_jobs(
     state: Annotated[list[JobState] | None, Query()] = None,
     queue: Annotated[str | None, Query(description="Includes the queues below it.")] = None,
     user: str | None = None,
+    name: Annotated[str | None, Query(description="The whole name, with no wildcards.")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> answers.Page[answers.Job]:
     """Jobs, newest first, each with the most telling reason why it waits or failed."""
     path = backend.queue_path(queue) if queue else None
     with checking_cursor():
-        page = backend.store.jobs.page(state or (), path, user, cursor, limit)
+        page = backend.store.jobs.page(state or (), path, user, cursor, limit, name)
     jobs = _with_views(backend, page.items)
     managed = backend.service.manageable(caller, [(job.user, job.queue) for job, _ in jobs])
     items = [
@@ -91,6 +96,14 @@ def list_jobs(
         for (job, view), manager in zip(jobs, managed, strict=True)
     ]
     return answers.Page(items=items, next=page.next)
+
+
+@router.post("/kill")
+def kill_jobs(backend: Back, user: Caller, body: bodies.KillMatching) -> answers.Items[answers.Match]:
+    """Stop every unfinished job that matches all the filters. None is killed unless the caller may kill them all."""
+    wanted = JobFilter(body.user, body.queue and backend.queue_path(body.queue), body.name, body.submitted_by)
+    matches = backend.service.kill_matching(user, wanted, body.force, body.dry_run)
+    return answers.Items(items=[answers.Match.of(match) for match in matches])
 
 
 @router.get("/{job_id}")
@@ -129,7 +142,7 @@ def explain_job(backend: Back, user: Caller, job_id: str) -> answers.Why:
 
 @router.get("/{job_id}/spec")
 def show_spec(backend: Back, user: Caller, job_id: str) -> answers.Spec:
-    """The job file as it was submitted. For its owner and its queue's admins."""
+    """The job file, with the variables, queue and manifests that came with it. For its owner and its queue's admins."""
     backend.require_manager(user, backend.summary(job_id), "spec")
     return answers.Spec(text=backend.store.jobs.text(job_id) or "")
 

@@ -1,6 +1,6 @@
 """Everything that can be said of a file without a running scheduler."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,10 +14,11 @@ from heddle.spec.config_file import ConfigFile
 from heddle.spec.document import Document, load_document
 from heddle.spec.job import job_from
 from heddle.spec.job_file import JobFile
-from heddle.spec.mistakes import config_mistakes, job_mistakes
+from heddle.spec.mistakes import config_mistakes, job_mistakes, variable_mistakes
 from heddle.spec.policy_checks import queues_by_path
 from heddle.spec.problems import Flaw, Problem, closest
 from heddle.spec.reasons import flaw_of, warnings_of
+from heddle.spec.submission import completed_from_disk
 
 Kind: TypeAlias = Literal["job", "config", "scenario"]
 
@@ -46,12 +47,12 @@ def kind_of(document: Document) -> Kind:
     return max(_KEYS, key=likeness)
 
 
-def validate_file(path: Path, config: Path | None = None) -> Verdict:
-    """Given a config, a job must also be one that it admits."""
+def validate_file(path: Path, config: Path | None = None, env: Mapping[str, str] | None = None) -> Verdict:
+    """Given a config, a job must also be one that it admits. `env` is what a job would be submitted with."""
     document = load_document(path)
     match kind_of(document):
         case "job":
-            return _job(document, config)
+            return _job(completed_from_disk(document, env or {}), config)
         case "config":
             return _config(document)
         case "scenario":
@@ -76,7 +77,7 @@ def _job(document: Document, config_file: Path | None) -> Verdict:
             except Refused as refused:
                 document.refuse([flaw_of(refused.reason, job)])
     summary = f"{_counted(job.task_count, 'task')} in {_counted(len(job.groups), 'group')}"
-    warnings = document.locate(chain(foreseen, job_mistakes(document)))
+    warnings = document.locate(chain(foreseen, job_mistakes(document), variable_mistakes(job)))
     return Verdict("job", summary, tuple(document.locate(doubts)), tuple(warnings))
 
 

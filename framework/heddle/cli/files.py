@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from heddle.cli.options import AsJson
+from heddle.cli.options import AsJson, Variables, variables
 from heddle.cli.output import Json, note, print_json, say
 
 
@@ -21,6 +21,7 @@ def validate(
     config: Annotated[
         Path | None, typer.Option("--config", "-c", metavar="FILE", help="Also check jobs against this config.")
     ] = None,
+    env: Variables = None,
     as_json: AsJson = False,
 ) -> None:
     """Check job, config and scenario files, offline."""
@@ -30,7 +31,7 @@ def validate(
     results: list[Json] = []
     for file in files:
         try:
-            verdict = validate_file(file, config)
+            verdict = validate_file(file, config, variables(env))
         except InvalidFile as error:
             results.append({"file": str(file), "valid": False, "problems": [asdict(each) for each in error.problems]})
             note(str(error))

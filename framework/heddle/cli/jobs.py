@@ -1,14 +1,17 @@
 """Commands that show jobs."""
 
+import shlex
 import time
 from typing import Annotated
 
 import typer
 
 from heddle.cli import phrases
-from heddle.cli.options import AsJson, JobId, Limit, QueueFilter, State, UserFilter, most_items
+from heddle.cli.options import AsJson, JobId, Limit, NameFilter, QueueFilter, State, TaskState, UserFilter, most_items
 from heddle.cli.output import Json, Table, joined, note, print_json, say, styled
 from heddle.cli.settings import connect
+
+LONGEST_VALUE = 100  # of a variable in a table
 
 
 def jobs(
@@ -17,12 +20,13 @@ def jobs(
     ] = None,
     queue: QueueFilter = None,
     user: UserFilter = None,
+    name: NameFilter = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List jobs, newest first, with the reason why each waits."""
     limit = most_items(limit, as_json, in_table=50)
-    found = list(connect().items("jobs", state=state, queue=queue, user=user, limit=limit + 1))
+    found = list(connect().items("jobs", state=state, queue=queue, user=user, name=name, limit=limit + 1))
     if as_json:
         print_json(found[:limit])
     else:
@@ -40,7 +44,8 @@ def jobs(
             )
         table.show()
         if not found:
-            note("No jobs match." if state or queue or user else "No jobs yet. Submit one with `heddle submit JOB`.")
+            filtered = state or queue or user or name is not None
+            note("No jobs match." if filtered else "No jobs yet. Submit one with `heddle submit JOB`.")
     if len(found) > limit:
         note(f"These are the newest {limit}. --limit shows more.")
 
@@ -83,17 +88,21 @@ def why(job_id: JobId, as_json: AsJson = False) -> None:
 def tasks(
     job_id: JobId,
     group: Annotated[str | None, typer.Option("--group", "-g", help="Only this task group.")] = None,
+    state: Annotated[
+        list[TaskState] | None, typer.Option("--state", "-s", help="Only in this state; may be repeated.")
+    ] = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
-    """List where a job's tasks ran and how they ended."""
+    """List a job's tasks: their own variables, where they ran and how they ended."""
     limit = most_items(limit, as_json, in_table=200)
-    found = list(connect().items("jobs", job_id, "tasks", group=group, limit=limit + 1))
+    found = list(connect().items("jobs", job_id, "tasks", group=group, state=state, limit=limit + 1))
     if as_json:
         print_json(found[:limit])
     else:
-        table = Table("TASK", "ATTEMPT>", "STATE", "NODE", "LOCALITY", "WAITED>", "RAN>", "NOTE")
+        table = Table("TASK", "ATTEMPT>", "STATE", "NODE", "LOCALITY", "WAITED>", "RAN>", "LEFT>", "VARIABLES", "NOTE")
         for task in found[:limit]:
+            own = _variables(task)
             for attempt in task["attempts"]:
                 table.add(
                     phrases.task_name(task),
@@ -103,11 +112,15 @@ def tasks(
                     phrases.LOCALITIES[attempt["locality"]],
                     phrases.duration(attempt["waited"]),
                     phrases.run_time(attempt),
+                    "" if attempt["ended"] or task["time_left"] is None else phrases.duration(task["time_left"]),
+                    own,
                     phrases.ending(attempt),
                 )
             if task["state"] in ("waiting", "cancelled"):
-                table.add(phrases.task_name(task), "", phrases.state(task["state"]), *[""] * 5)
+                table.add(phrases.task_name(task), "", phrases.state(task["state"]), *[""] * 5, own, "")
         table.show()
+        if not found:
+            note("No tasks match.")
     if len(found) > limit:
         note(f"These are the first {limit}. --limit shows more.")
 
@@ -130,11 +143,19 @@ def events(job_id: JobId, limit: Limit = None, as_json: AsJson = False) -> None:
 
 
 def spec(job_id: JobId, as_json: AsJson = False) -> None:
-    """Print a job's file as it was submitted."""
+    """Print a job's file, with the variables, queue and manifests that were submitted with it."""
     answer = connect().get("jobs", job_id, "spec")
     if as_json:
         return print_json(answer)
     say(answer["text"].replace("\r\n", "\n").removesuffix("\n"))
+
+
+def _variables(task: Json) -> str:
+    """Returns the task's own variables as a shell would take them, with long values cut short."""
+    return " ".join(
+        f"{name}={shlex.quote(value[:LONGEST_VALUE])}{'...' * (len(value) > LONGEST_VALUE)}"
+        for name, value in (task["env"] or {}).items()
+    )
 
 
 def _facts(job: Json) -> list[tuple[str, str | None]]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from heddle.cli import actions, admin, cluster, files, jobs, logs, run, server, simulate, usage
+from heddle.cli import actions, admin, cluster, files, jobs, kill, logs, run, server, simulate, submit, usage
 from heddle.cli.errors import Failure
 from heddle.cli.output import note, say
 
@@ -18,9 +18,9 @@ GC_THRESHOLD = 50_000  # at the default of 700, the collector takes nearly half 
 SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Run jobs": {
         "run": run.run,
-        "submit": actions.submit,
+        "submit": submit.submit,
         "wait": actions.wait,
-        "kill": actions.kill,
+        "kill": kill.kill,
         "move": actions.move,
         "priority": actions.priority,
     },
@@ -55,6 +55,10 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "framework": admin.framework,
     },
 }
+SPECIAL_PARSING: dict[str, dict[str, Any]] = {
+    "priority": {"context_settings": {"ignore_unknown_options": True}},  # a negative priority looks like an option
+    "submit": {"cls": submit.WithCommand},
+}
 
 
 class Sectioned(TyperGroup):
@@ -81,8 +85,7 @@ for section in SECTIONS.values():
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            # A negative priority looks like an option.
-            app.command(name, context_settings={"ignore_unknown_options": name == "priority"})(command)
+            app.command(name, **SPECIAL_PARSING.get(name, {}))(command)
 
 
 def _print_version(wanted: bool) -> None:

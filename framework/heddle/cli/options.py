@@ -8,6 +8,7 @@ from typing import Annotated, TypeAlias
 import typer
 
 from heddle.cli import completion
+from heddle.cli.errors import Invalid
 
 
 class State(StrEnum):
@@ -16,6 +17,17 @@ class State(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     KILLED = "killed"
+
+
+class TaskState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    UNREACHABLE = "unreachable"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+    CANCELLED = "cancelled"
 
 
 class Stream(StrEnum):
@@ -32,6 +44,14 @@ def seconds(text: str) -> float:
         raise typer.BadParameter(str(error)) from error
 
 
+def variables(assignments: list[str] | None) -> dict[str, str]:
+    """Returns the variables of the -e options. Of two with one name, the later counts."""
+    parts = [assignment.partition("=") for assignment in assignments or ()]
+    if not all(name and equals for name, equals, _ in parts):
+        raise Invalid("-e takes NAME=VALUE, such as: -e DATE=2027-01-02")
+    return {name: value for name, _, value in parts}
+
+
 def most_items(limit: int | None, as_json: bool, in_table: int) -> int:
     """Returns how many items of a list to print. A program that reads JSON can't tell that some are missing."""
     return limit or (sys.maxsize if as_json else in_table)
@@ -46,6 +66,11 @@ QueueFilter: TypeAlias = Annotated[
     str | None, typer.Option("--queue", "-q", help="Only this queue and those below.", autocompletion=completion.queues)
 ]
 UserFilter: TypeAlias = Annotated[str | None, typer.Option("--user", "-u", help="Only this user.")]
+NameFilter: TypeAlias = Annotated[str | None, typer.Option("--name", help="Only jobs with exactly this name.")]
+Variables: TypeAlias = Annotated[
+    list[str] | None,
+    typer.Option("--env", "-e", metavar="NAME=VALUE", help="A variable for the job's tasks; may be repeated."),
+]
 Limit: TypeAlias = Annotated[
     int | None,
     typer.Option("--limit", "-n", min=1, help="Print at most this many. By default a table is cut, and JSON is whole."),

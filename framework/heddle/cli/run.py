@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from heddle.cli.options import AsJson, ConfigFile
+from heddle.cli.options import AsJson, ConfigFile, Variables, variables
 from heddle.cli.output import note, print_json
 from heddle.cli.server import config_in
 from heddle.cli.settings import configured_scheduler
@@ -14,15 +14,18 @@ from heddle.cli.settings import configured_scheduler
 def run(
     files: Annotated[list[Path], typer.Argument(metavar="JOB", help="Job files, in YAML or JSON.")],
     config: ConfigFile = None,
+    env: Variables = None,
     as_json: AsJson = False,
 ) -> None:
     """Run jobs on a scheduler of their own, and show their output. Exits 0 only if all succeed."""
-    from heddle.spec.document import read_bytes
-    from heddle.spec.job import parse_job
+    from heddle.cli import job_request
+    from heddle.spec.job import job_from
+    from heddle.spec.submission import parse_submission
 
     settings = config_in(config)
-    contents = [(file, read_bytes(file)) for file in files]
-    specs = [parse_job(content, str(file)) for file, content in contents]  # a typo is found before anything starts
+    contents = [(file, job_request.from_file(file, str(file), file.parent, variables(env))) for file in files]
+    # A typo is found before anything starts.
+    specs = [job_from(parse_submission(content, str(file))) for file, content in contents]
 
     note(
         f"Starting a scheduler {'and the embedded cluster on this machine' if settings.mesos.embedded else 'on Mesos'}."

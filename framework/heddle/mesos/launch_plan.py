@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from heddle.core.values.job_spec import GroupSpec, JobSpec, Step, shortened
 from heddle.core.values.records import AttemptRecord, JobRecord
+from heddle.core.values.resources import UNIT
 from heddle.mesos.resources import Json
 from heddle.spec.fetch import file_name, url_of
 
@@ -71,8 +72,14 @@ def gang_table(members: Sequence[Placed]) -> str:
 def _environment(placed: Placed) -> dict[str, str]:
     attempt, group, spec = placed.attempt, placed.group, placed.job.spec
     env = {
+        # A job may set these four itself, so they come before its variables.
+        "HEDDLE_JOB_NAME": spec.name,
+        "HEDDLE_QUEUE": placed.job.queue,
+        "HEDDLE_CPUS": f"{group.resources['cpus'] / UNIT:.15g}",
+        "HEDDLE_MEM": str(group.resources["mem"] // UNIT),
+        **spec.env,
         **group.env,
-        **(group.items[attempt.index].env if group.items else {}),
+        **group.own_variables(attempt.index),
         "HEDDLE_JOB_ID": attempt.job_id,
         "HEDDLE_TASK_GROUP": group.name,
         "HEDDLE_TASK_INDEX": str(attempt.index),

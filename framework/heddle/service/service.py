@@ -15,8 +15,9 @@ from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.views import JobView, NodeView, QueueView
 from heddle.mesos.errors import MesosError
-from heddle.service import accounts, actions, changes, logs
+from heddle.service import accounts, actions, bulk_kill, changes, logs
 from heddle.service.actions import Submitted
+from heddle.service.bulk_kill import JobFilter, Match
 from heddle.service.changes import ReloadResult
 from heddle.service.errors import Conflict, Forbidden, Overloaded, Unavailable
 from heddle.service.loop import LOOK_UP, Loop
@@ -66,6 +67,11 @@ class Service:
 
     def kill(self, user: User, job_id: str, force: bool = False) -> None:
         self._change_job(job_id, lambda term: actions.kill(term, user, job_id, force))
+
+    def kill_matching(self, user: User, wanted: JobFilter, force: bool, dry_run: bool) -> list[Match]:
+        if dry_run:
+            return self._read(lambda term: bulk_kill.matching(term, user, wanted, force))
+        return self._change(lambda term: bulk_kill.kill_matching(term, user, wanted, force))
 
     def move(self, user: User, job_id: str, queue: str) -> str:
         """Returns the queue's full path."""

@@ -28,6 +28,7 @@ from heddle.spec.document import Document, load_document
 from heddle.spec.job import job_from
 from heddle.spec.model import check
 from heddle.spec.problems import Flaw, InvalidFile, quoted, suggestion
+from heddle.spec.submission import completed_from_disk
 
 MAX_RESOURCE_NAMES = 64
 RUMEN_NODE = {"cpus": 4 * UNIT, "mem": 4096 * UNIT}
@@ -150,10 +151,10 @@ class _Builder:
         return [Reload(config_from(self._document.nested("events", position, "reload"), offline=True).policy)]
 
     def _spec(self, entry: JobEntry, position: int) -> JobSpec:
-        path = entry.job if isinstance(entry.job, str) else None
+        path = entry.job if isinstance(entry.job, str) and not entry.env else None
         spec = self._specs.get(path) if path else None
         if spec is None:
-            spec = job_from(self._document.nested("jobs", position, "job"))
+            spec = job_from(completed_from_disk(self._document.nested("jobs", position, "job"), entry.env))
             if path:
                 self._specs[path] = spec
         return replace(spec, name=entry.name or spec.name, queue=entry.queue or spec.queue)

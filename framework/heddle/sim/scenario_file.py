@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from heddle.sim.traces.reading import MAX_JOBS, MAX_NODES
 from heddle.spec import fields, units
 from heddle.spec.fields import Attributes, Flag, Integer, Name, Names, Nested, Positive, Resources, Seconds, Size, Text
+from heddle.spec.job_file import Env
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad, Flaw, listed, quoted
 
@@ -87,6 +88,7 @@ class JobEntry(Model):
     groups: Names = Field(default_factory=list)
     name: Name | None = None
     queue: Text | None = None
+    env: Env = Field(default_factory=dict)
     run_time: Annotated[dict[str, tuple[float, ...]], fields.read_by(_run_times, {})] = Field(
         default_factory=lambda: _run_times(str(DEFAULT_RUN_TIME))
     )

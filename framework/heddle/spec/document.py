@@ -7,13 +7,13 @@ that reads it to say. None is a value left empty, or JSON's null.
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from heddle.spec import yaml_tree
+from heddle.spec import yaml_text, yaml_tree
 from heddle.spec.foreign import refuse_foreign
 from heddle.spec.problems import MAX_BYTES, MAX_PROBLEMS, Flaw, InvalidFile, KeyPath, Problem, TooLarge, key_text
 
@@ -27,6 +27,7 @@ class _Source:
     file: str
     is_json: bool
     expansion: int
+    amended: bool = False
     referenced: dict[Path, "Document"] = field(default_factory=dict)
 
     @cached_property
@@ -60,8 +61,16 @@ class Document:
 
     @property
     def expansion(self) -> int:
-        """The bytes that the file's aliases would add if they were written out."""
+        """The bytes that the file's aliases, and what it has been amended with, would add if they were written out."""
         return self._source.expansion
+
+    def text(self) -> str:
+        """Returns the file as it was typed or, once it has been amended, its data written anew."""
+        return yaml_text.written(self.data) if self._source.amended else self._source.text
+
+    def amended(self, data: Any, growth: int = 0) -> "Document":
+        """Returns a document with other data, whose problems are still reported at the lines of this file."""
+        return replace(self, data=data, _source=replace(self._source, amended=True, expansion=self.expansion + growth))
 
     def at(self, *path: str | int) -> "Document":
         data = self.data

@@ -8,6 +8,7 @@ from pathlib import Path
 from heddle.core.values.attributes import canonical
 from heddle.core.values.job_spec import Constraint, GangSpec, GroupSpec, Item, JobSpec, Preference, QueueSizing
 from heddle.spec import job_file
+from heddle.spec.arrays import axes_of, combinations, counting_flaws, most_bytes
 from heddle.spec.document import Document, parse_document
 from heddle.spec.fetch import fetch_flaws, url_of
 from heddle.spec.fields import MAX_NAME
@@ -41,6 +42,7 @@ def job_from(document: Document) -> JobSpec:
         lifetime=file.lifetime,
         tags={key: value for key, value in file.tags.items() if key not in _SIZING_TAGS},
         queue_sizing=QueueSizing(*sizing) if any(sizing) else None,
+        env=file.env,
     )
     document.refuse(_flaws(file, pods, job))
     return job
@@ -65,13 +67,15 @@ def _items(file: JobFile) -> dict[int, Item]:
 
 def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, Item]) -> GroupSpec:
     items = tuple(all_items[id(item)] for item in group.items or ())
+    axes = axes_of(group)
     return GroupSpec(
         name=group.name or f"task{place}",
         resources=pod.resources,
         processes=pod.processes,
         init=pod.init,
-        count=len(items) or group.count or 1,
+        count=len(items) or group.count or combinations(axes),
         items=items,
+        axes=axes,
         env=group.env,
         fetch=tuple(group.fetch),
         ports=pod.ports,
@@ -105,12 +109,17 @@ def _flaws(file: JobFile, pods: Sequence[Pod], job: JobSpec) -> Iterator[Flaw]:
     for place, (group, pod) in enumerate(zip(file.tasks, pods, strict=True)):
         yield from (flaw.under("tasks", place) for flaw in pod.flaws(group))
         yield from (flaw.under("tasks", place) for flaw in _group_flaws(group))
+    common = _bytes_of(chain(*job.env.items()))
     for place, spec in enumerate(job.groups):
-        if (size := _launch_bytes(spec)) > MAX_LAUNCH_BYTES:
+        if (size := common + _launch_bytes(spec)) > MAX_LAUNCH_BYTES:
             limit = f"the limit of {MAX_LAUNCH_BYTES // 1024} KiB"
             cause = f"a task's commands, variables and fetches come to {size // 1024:,} KiB, past {limit}"
             yield Flaw(("tasks", place), cause, "Put the data in a file, and `fetch` it.")
     yield from _count_flaws(job.task_count)
+    for name in file.params:
+        if not file.env.get(name):  # an empty value is most often a shell's variable that was not set
+            fix = f"Give it with `-e {name}=VALUE`, or under the job's `env`."
+            yield Flaw(("params",), f"the parameter {quoted(name)} has no value", fix)
     if len(file.tags) > MAX_TAGS:
         yield Flaw(("tags",), f"has more than the limit of {MAX_TAGS} entries")
     yield from _order_flaws(job.groups)
@@ -124,20 +133,21 @@ def _count_flaws(tasks: int) -> Iterator[Flaw]:
         yield Flaw(("tasks",), f"{tasks:,} tasks are past the limit of {MAX_TASKS:,} for a job", "Split the job.")
 
 
-def _launch_bytes(group: GroupSpec) -> int:
-    def of(texts: Iterable[str]) -> int:
-        return sum(len(text.encode()) + 1 for text in texts)
+def _bytes_of(texts: Iterable[str]) -> int:
+    return sum(len(text.encode()) + 1 for text in texts)
 
+
+def _launch_bytes(group: GroupSpec) -> int:
     steps = (*group.init, *group.processes)
     commands = ([step.command] if isinstance(step.command, str) else step.command for step in steps)
     envs = (chain(*env.items()) for env in (group.env, *(step.env for step in steps)))
-    shared = sum(map(of, (map(url_of, group.fetch), *commands, *envs)))
-    return shared + max((of(chain(*item.env.items())) for item in group.items if item.env), default=0)
+    shared = sum(map(_bytes_of, (map(url_of, group.fetch), *commands, *envs)))
+    largest_item = max((_bytes_of(chain(*item.env.items())) for item in group.items if item.env), default=0)
+    return shared + largest_item + most_bytes(group.axes)
 
 
 def _group_flaws(group: job_file.Group) -> Iterator[Flaw]:
-    if group.count and group.items:
-        yield Flaw(("count",), "`count` and `items` both say how many tasks there are", "Remove `count`.")
+    yield from counting_flaws(group)
     if group.retries and not group.restartable:
         yield Flaw(("retries",), "a task that is not restartable is never retried", "Remove one of the two keys.")
     for place, constraint in enumerate(group.constraints):

@@ -1,5 +1,6 @@
 """The shape of a job file. The docstrings of fields become descriptions in its JSON Schema."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ MAX_STEPS = 32
 MAX_PORTS = 64
 MAX_CONSTRAINTS = 64
 MAX_TAGS = 64
+MAX_MATRIX_KEYS = 64
 MAX_OPEN_FILES = 1 << 20
 MAX_RETRIES = 10_000
 
@@ -30,7 +32,7 @@ _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,254}")
 _PORT_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,31}")
 
 
-def _variable_name(value: object) -> str:
+def variable_name(value: object) -> str:
     if not _VARIABLE.fullmatch(typed := fields.scalar(value)):
         raise Bad("not a variable's name", "Use ASCII letters, digits and `_`, and don't start with a digit.")
     if _OWN_VARIABLE.fullmatch(typed):
@@ -39,8 +41,39 @@ def _variable_name(value: object) -> str:
 
 
 def _variable(key: str, value: object) -> str:
-    _variable_name(key)
+    variable_name(key)
     return "" if value is None else fields.text(value)
+
+
+def _axis(key: str, value: object) -> list[str]:
+    variable_name(key)
+    if isinstance(value, str) and re.search(r"[,\s]|\d\.\.\d", value):
+        raise Bad("looks like several values", "Put brackets around them, and write each one out: [1, 2, 3].")
+    if not (values := fields.list_of(fields.text)(value)):
+        raise Bad("has no values, so there would be no tasks")
+    return values
+
+
+def _matrix(value: object) -> dict[str, list[str]]:
+    axes = fields.mapping_of(_axis, "{LR: [0.1, 0.01], BATCH: [32, 64]}")(value)
+    if not 0 < len(axes) <= MAX_MATRIX_KEYS:
+        raise Bad(f"must have from 1 to {MAX_MATRIX_KEYS} keys")
+    if (tasks := math.prod(map(len, axes.values()))) > MAX_TASKS:
+        raise Bad(f"{tasks:,} combinations are past the limit of {MAX_TASKS:,} tasks for a job", "Split the job.")
+    return axes
+
+
+def _manifest(value: object) -> object:
+    if isinstance(value, str):
+        fix = "`heddle submit` sends it along. Over REST, add it to `manifests`, or write {name: NAME, text: TEXT}."
+        raise Bad(f"the text of {quoted(value)} did not come with the job, and the scheduler reads no path", fix)
+    return value
+
+
+def _manifest_text(value: object) -> str:
+    if not (typed := fields.scalar(value)).isascii() and re.search(r"[\ud800-\udfff]", typed):
+        raise Bad("not Unicode text")
+    return typed
 
 
 def _command(value: object) -> str | tuple[str, ...]:
@@ -101,6 +134,7 @@ _ENV_SCHEMA = {
     "propertyNames": _VARIABLE_SCHEMA,
     "additionalProperties": {"type": [*TEXT["type"], "null"]},
 }
+_MATRIX_SCHEMA = {**_ENV_SCHEMA, "additionalProperties": fields.one_or_more(TEXT)}
 _TAGS_SCHEMA = {
     "type": "object",
     "properties": {CAPACITY_TAG: fields.RESOURCES, MAX_TAG: fields.RESOURCES},
@@ -111,7 +145,10 @@ Env = Annotated[dict[str, str], read_by(fields.mapping_of(_variable, "{MODE: fas
 Command = Annotated[str | tuple[str, ...], read_by(_command, fields.one_or_more(TEXT))]
 PlainName = Annotated[str, read_by(_plain_name, {**TEXT, "minLength": 1, "maxLength": 64})]
 PortName = Annotated[str, read_by(_port_name, {"type": ["string", "boolean"], "pattern": f"^{_PORT_NAME.pattern}$"})]
-Variable = Annotated[str, read_by(_variable_name, _VARIABLE_SCHEMA)]
+Variable = Annotated[str, read_by(variable_name, _VARIABLE_SCHEMA)]
+Variables = Annotated[list[str], read_by(fields.list_of(variable_name), fields.one_or_more(_VARIABLE_SCHEMA))]
+Matrix = Annotated[dict[str, list[str]], read_by(_matrix, _MATRIX_SCHEMA)]
+QueueName = Annotated[str, read_by(lambda value: fields.name(value, 1024), TEXT)]
 Sources = Annotated[list[str | NamedSource], read_by(_sources, fields.one_or_more(SOURCE_SCHEMA))]
 TaskResources = Annotated[dict[str, int], read_by(_task_resources, fields.RESOURCES)]
 Tags = Annotated[dict[str, Any], read_by(fields.mapping_of(_tag, "{team: search}"), _TAGS_SCHEMA)]
@@ -140,6 +177,12 @@ class Prefer(Model):
 class Item(Model):
     env: Env = Field(default_factory=dict)
     prefer: Prefer | None = None
+
+
+class Manifest(Model):
+    name: Annotated[str, read_by(lambda value: fields.name(value, 4096), TEXT)]
+    """Its ending says how `text` is read."""
+    text: Annotated[str, read_by(_manifest_text, TEXT)]
 
 
 class Constraint(Model):
@@ -198,7 +241,7 @@ class Group(Needs):
         **_meaning("fetch", "uris", "files"),
         **_meaning("open_files", "nofile", "file_descriptors", "fd_limit"),
         **dict.fromkeys(("hosts", "racks", "strict"), "It belongs under `prefer`."),
-        **dict.fromkeys(("queue", "priority", "gang", "executor"), "It belongs to the job, beside `tasks`."),
+        **dict.fromkeys(("queue", "priority", "gang", "executor", "params"), "It belongs to the job, beside `tasks`."),
     }
 
     name: PlainName | None = None
@@ -208,6 +251,11 @@ class Group(Needs):
     count: Annotated[int, fields.integer(1, MAX_TASKS)] | None = None
     items: Annotated[list[Item], Field(min_length=1, max_length=MAX_TASKS, fail_fast=True)] | None = None
     """In place of `count`: one task each, with its own variables and preference."""
+    matrix: Matrix | None = None
+    """In place of `count`: one task for each combination of these variables' values, the last varying fastest."""
+    items_from: Annotated[Manifest, BeforeValidator(_manifest, json_schema_input_type=Text | Manifest)] | None = None
+    """In place of `count`: one task for each row of this file. The header of a .csv or .tsv names the variables.
+    Any other file gives each task a line, in HEDDLE_ITEM."""
     init: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
     """Steps that run first, one after another."""
     processes: list[Process] = Field(default_factory=list, max_length=MAX_STEPS)
@@ -250,13 +298,14 @@ class JobFile(Model):
         **_NO_USER,
         **dict.fromkeys(Group.model_fields, "It belongs to an entry of `tasks`."),
         **_meaning("tags", "labels"),
+        **_meaning("params", "parameters"),
         **dict.fromkeys(("queues", "mesos", "state_dir"), "This looks like a config, where a job file is expected."),
         "jobs": "A job file holds one job. If this is a scenario, `heddle simulate` runs it.",
     }
 
     name: Name | None = None
     """The default is the file's name."""
-    queue: Annotated[str, read_by(lambda value: fields.name(value, 1024), TEXT)] | None = None
+    queue: QueueName | None = None
     priority: Integer | None = None
     """Higher goes first."""
     gang: Annotated[Gang | None, BeforeValidator(_gang, json_schema_input_type=Flag | Gang)] = None
@@ -266,4 +315,8 @@ class JobFile(Model):
     lifetime: Period | None = None
     """The job is killed this long after its submission."""
     tags: Tags = Field(default_factory=dict)
+    params: Variables = Field(default_factory=list)
+    """Variables that must have a value, as from `heddle submit JOB -e NAME=VALUE`."""
+    env: Env = Field(default_factory=dict)
+    """Variables for every group."""
     tasks: list[Group] = Field(min_length=1, max_length=MAX_GROUPS)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from heddle.core.values.job_spec import JobSpec
 from heddle.core.values.resources import UNIT
 from heddle.spec import units
 from heddle.spec.document import Document
@@ -20,6 +21,7 @@ _CURLY += "\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}"
 _CURLY_QUOTE = re.compile(f"[{_CURLY}]")
 # What a shell takes as plain text, where a curly quote does no harm. A curly apostrophe is one inside a word.
 _PLAIN_TO_A_SHELL = re.compile(r"""'[^']*'?|"(?:[^"\\]|\\.)*+"?|(?<!\S)#.*|\w\u2019(?=\w)""")
+_NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
 _REFERENCE = re.compile(r"\$[{(]?[A-Za-z_]")
 _SHELL_OPERATORS = frozenset(("|", "&&", "||", ">", ">>", "2>&1"))
 _UNIT_IN_NAME = re.compile(r"(mem|memory|ram|disk)[_-]?([kmgt])i?b?", re.IGNORECASE)
@@ -36,6 +38,17 @@ def job_mistakes(document: Document) -> Iterator[Flaw]:
             yield from (flaw.under(*path, "command") for flaw in _command_mistakes(command))
         if isinstance(resources := part.get("resources"), dict):
             yield from (flaw.under(*path, "resources") for flaw in _resource_mistakes(resources))
+
+
+def variable_mistakes(job: JobSpec) -> Iterator[Flaw]:
+    """Yields each variable of the job that no task gets, and each column that would replace the tasks' PATH."""
+    varied = [{name for axis in group.axes for name in axis} for group in job.groups]
+    for name in sorted(set(job.env).intersection(*varied)):
+        cause = "no task gets this value, because `matrix` or `items_from` gives each its own"
+        yield Flaw(("env", name), cause, "Change the values there.")
+    for place, names in enumerate(varied):
+        if "PATH" in names:
+            yield Flaw(("tasks", place), "each task gets its own `PATH`, where it looks for programs", "Call it FILE.")
 
 
 def config_mistakes(document: Document) -> Iterator[Flaw]:
@@ -67,8 +80,10 @@ def _env_mistakes(env: Mapping[str, str | None], path: KeyPath) -> Iterator[Flaw
 
 def _command_mistakes(command: str | list[str]) -> Iterator[Flaw]:
     if isinstance(command, str):
-        curly = bool(_CURLY_QUOTE.search(_PLAIN_TO_A_SHELL.sub("", command)))
+        unquoted = _PLAIN_TO_A_SHELL.sub("", command)
+        curly = bool(_CURLY_QUOTE.search(unquoted))
     else:
+        unquoted = command[0]
         curly = any(word and (word[0] in _CURLY or word[-1] in _CURLY) for word in command)
         fix = "For a shell, give one string. For several lines, write `command: |` and put them below it."
         # A path may have a space in it, as in /opt/My Tools/run, but then the space is not after its last slash.
@@ -79,6 +94,8 @@ def _command_mistakes(command: str | list[str]) -> Iterator[Flaw]:
             yield Flaw((), f"a list is run with no shell, so `{operator}` is passed as an argument", fix)
     if curly:
         yield Flaw((), "has curly quotes, which quote nothing", "Replace them with straight ones (\" or ').")
+    if _NO_BREAK_SPACE.search(unquoted):
+        yield Flaw((), "has a no-break space, which does not separate words", "Replace it with a plain one.")
 
 
 def _resource_mistakes(resources: Mapping[str, str]) -> Iterator[Flaw]:

@@ -34,11 +34,12 @@ def decode_job(text: str, spec: JobSpec) -> JobRecord:
 
 
 def decode_outline(text: str) -> JobSpec:
-    """Returns a spec without its groups' items and variables, which can take hundreds of megabytes once decoded."""
+    """Returns a spec without its items and variables, which can take hundreds of megabytes once decoded."""
     with _outlining:  # so that only one thread at a time holds them
         spec = json.loads(text)
         for group in spec["groups"]:
-            group.update(items=(), env={})
+            group.update(items=(), axes=(), env={})
+        spec.update(env={})
     return _build(JobSpec, spec)
 
 

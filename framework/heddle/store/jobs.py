@@ -16,6 +16,7 @@ from heddle.store.codec import decode, decode_job, decode_outline, storable
 from heddle.store.database import Database
 from heddle.store.history import attempt_events, events_of
 from heddle.store.schema import attempts, audit, jobs, submissions
+from heddle.store.tasks import GroupTasks
 from heddle.store.values import AuditLine, JobEvent, JobSummary, Page
 
 WITH_SPECS = select(jobs.c.record, submissions.c.spec).join(submissions, submissions.c.job_id == jobs.c.id)
@@ -35,7 +36,7 @@ class Jobs:
         return decode_job(row.record, decode(JobSpec, row.spec)) if row else None
 
     def outline(self, job_id: str) -> JobSpec | None:
-        """Returns the job's spec without its groups' items and variables."""
+        """Returns the job's spec without its items and variables."""
         with self._database.reading() as connection:
             text = connection.scalar(select(submissions.c.spec).where(submissions.c.job_id == storable(job_id)))
         return None if text is None else decode_outline(text)
@@ -57,6 +58,7 @@ class Jobs:
         user: str | None = None,
         before: str | None = None,
         limit: int = 50,
+        name: str | None = None,
     ) -> Page[JobSummary]:
         """Newest first. `queue` is a full path, and includes the queues below it."""
         query = SUMMARIES.order_by(jobs.c.submitted.desc(), jobs.c.id.desc()).limit(limit + 1)
@@ -67,6 +69,8 @@ class Jobs:
             query = query.where((jobs.c.queue == storable(queue)) | (func.substr(jobs.c.queue, 1, len(below)) == below))
         if user is not None:
             query = query.where(jobs.c.owner == storable(user))
+        if name is not None:
+            query = query.where(jobs.c.name == storable(name))
         if before is not None:
             query = query.where(tuple_(jobs.c.submitted, jobs.c.id) < _job_cursor(before))
         with self._database.reading() as connection:
@@ -94,13 +98,8 @@ class Jobs:
         found = [decode(AttemptRecord, record) for record in records[:limit]]
         return Page(found, f"{found[-1].group}.{found[-1].index}.{found[-1].number}" if len(records) > limit else None)
 
-    def attempts_between(self, job_id: str, first: tuple[int, int], last: tuple[int, int]) -> list[AttemptRecord]:
-        """Those of a run of tasks, each end of which is a group's position and an index."""
-        task = tuple_(attempts.c.task_group, attempts.c.task_index)
-        query = select(attempts.c.record).where(attempts.c.job_id == storable(job_id), task >= first, task <= last)
-        with self._database.reading() as connection:
-            records = connection.scalars(query.order_by(*TASK_ORDER)).all()
-        return [decode(AttemptRecord, record) for record in records]
+    def tasks(self, job_id: str, group: int) -> GroupTasks:
+        return GroupTasks(self._database, job_id, group)
 
     def attempt(self, attempt_id: str) -> AttemptRecord | None:
         with self._database.reading() as connection:

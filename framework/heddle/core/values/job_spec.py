@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from heddle.core.values.resources import Amounts
+
+# Variables that vary together, each with as many values: one key of a matrix, or all the columns of a manifest.
+Axis: TypeAlias = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +83,17 @@ class GroupSpec:
     restartable: bool = True
     time_limit: float | None = None
     kill_grace: float = 5.0
+    axes: tuple[Axis, ...] = ()  # in place of items: a task for each combination, the last axis varying fastest
+
+    def own_variables(self, index: int) -> Mapping[str, str]:
+        """Returns the variables that set one task apart from the others of its group."""
+        if self.items:
+            return self.items[index].env
+        variables: dict[str, str] = {}
+        for axis in reversed(self.axes):
+            index, row = divmod(index, len(next(iter(axis.values()))))
+            variables = {name: values[row] for name, values in axis.items()} | variables
+        return variables
 
 
 def shortened(grace: float, maximum: float | None) -> float:
@@ -111,6 +126,7 @@ class JobSpec:
     lifetime: float | None = None  # counted from submission
     tags: Mapping[str, str] = field(default_factory=dict)
     queue_sizing: QueueSizing | None = None
+    env: Mapping[str, str] = field(default_factory=dict)  # of every task; a group's goes over it
 
     @property
     def task_count(self) -> int:

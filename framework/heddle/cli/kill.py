@@ -1,0 +1,121 @@
+"""`heddle kill`: jobs by their ids, or all that match a user, a queue and a name."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from heddle.cli import completion, phrases
+from heddle.cli.errors import Failure, Invalid
+from heddle.cli.options import AsJson, NameFilter, QueueFilter, UserFilter
+from heddle.cli.output import Json, Table, note, print_json, say
+from heddle.cli.settings import connect
+
+if TYPE_CHECKING:
+    from heddle.cli.client import Client
+
+
+def kill(
+    job_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID", help="The jobs' ids.", autocompletion=completion.job_ids)
+    ] = None,
+    user: UserFilter = None,
+    queue: QueueFilter = None,
+    name: NameFilter = None,
+    force: Annotated[bool, typer.Option("--force", help="SIGKILL at once, even if a kill is under way.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the jobs, and kill none.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask when several jobs match.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Stop jobs, by id or by user, queue and name. Their tasks get SIGTERM, then SIGKILL after the grace period."""
+    filters = {key: value for key, value in {"user": user, "queue": queue, "name": name}.items() if value is not None}
+    if empty := next((key for key, value in filters.items() if not value), None):
+        raise Invalid(f"--{empty} is empty. Nothing was killed.")
+    if bool(job_ids) == bool(filters):
+        raise Invalid("Give either the jobs' ids, or some of --user, --queue and --name. Nothing was killed.")
+    if task := next((word for word in job_ids or () if "/" in word), None):
+        raise Invalid(f"`{task}` names a task, and `heddle kill` takes only whole jobs. Nothing was killed.")
+    client = connect()
+    if job_ids and not dry_run:
+        return _kill_each(client, job_ids, force, as_json)
+    if job_ids:
+        jobs = [job for job in _killable(client, job_ids) if not job["ended"]]
+    else:
+        jobs = _kill_matching(client, {**filters, "force": force}, dry_run, ask=not yes)
+    if as_json:
+        print_json(jobs)
+    else:
+        _table(jobs).show()
+    outcome = "would be killed" if dry_run else "killed"
+    note(f"{phrases.counted(len(jobs), 'job')} {outcome}." if jobs else "No unfinished job matches.")
+
+
+def _kill_matching(client: "Client", request: Json, dry_run: bool, ask: bool) -> list[Json]:
+    """Returns the jobs that were killed or, in a dry run, would be."""
+    if dry_run or ask:
+        jobs: list[Json] = client.post("jobs", "kill", **request, dry_run=True)["items"]
+        if dry_run or not jobs:
+            return jobs
+        if len(jobs) > 1:
+            _confirm(jobs)
+        request = {**request, "submitted_by": max(job["submitted"] for job in jobs)}  # spares what came since
+    return list(client.call("POST", ("jobs", "kill"), repeatable=False, json=request)["items"])
+
+
+def _confirm(jobs: list[Json]) -> None:
+    _table(jobs).show(stderr=True)
+    if not sys.stdin.isatty():
+        raise Invalid(f"{len(jobs):,} jobs match. Nothing was killed. To kill them all, add: --yes")
+    if not typer.confirm(f"Kill these {len(jobs):,} jobs?", err=True):
+        raise Failure("Nothing was killed.")
+
+
+def _table(jobs: list[Json]) -> Table:
+    table = Table("ID", "NAME", "USER", "QUEUE", "AGE>")
+    for job in jobs:
+        age = phrases.span(job["submitted"], None)
+        table.add(job["id"], job["name"], job["user"], phrases.queue(job["queue"]), age)
+    return table
+
+
+def _kill_each(client: "Client", job_ids: list[str], force: bool, as_json: bool) -> None:
+    from heddle.cli.client import Denied
+
+    if len(job_ids) > 1:  # of a single job, the scheduler's own check is enough
+        _killable(client, job_ids)
+    jobs, refusals = [], []
+    for job_id in dict.fromkeys(job_ids):
+        try:
+            job = client.post("jobs", job_id, "kill", force=force)
+        except Denied as refusal:
+            refusals.append(refusal)
+            continue
+        jobs.append(job)
+        if not as_json:
+            stopping = f"stopping its {phrases.counted(job['tasks']['running'], 'task')}"
+            say(f"{job['id']}: {job['state'] if job['ended'] else stopping}")
+    if as_json and jobs:
+        print_json(jobs if len(job_ids) > 1 else jobs[0])
+    if refusals:
+        raise Failure("\n".join(map(str, refusals)), max(refusal.exit_code for refusal in refusals))
+
+
+def _killable(client: "Client", job_ids: list[str]) -> list[Json]:
+    """Returns the jobs. Raises unless each exists and is the caller's to kill. One that has ended is no mistake."""
+    from heddle.cli.client import Denied
+
+    jobs = []
+    faults: list[Failure] = []
+    for job_id in dict.fromkeys(job_ids):
+        try:
+            jobs.append(job := client.get("jobs", job_id))
+        except Denied as refusal:
+            if refusal.code != "unknown_job":
+                raise
+            faults.append(refusal)
+            continue
+        if not job["may_manage"]:
+            faults.append(Failure(f"Only its owner, {job['user']}, or an admin of {job['queue']} may kill {job_id}."))
+    if faults:
+        raise Failure("\n".join([*map(str, faults), "Nothing was killed."]), max(fault.exit_code for fault in faults))
+    return jobs

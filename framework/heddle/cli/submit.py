@@ -1,0 +1,151 @@
+"""`heddle submit`: a job file, or one command."""
+
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from heddle.cli import completion
+from heddle.cli.actions import Quiet, Timeout, await_jobs, conclude
+from heddle.cli.errors import Failure, Invalid
+from heddle.cli.options import AsJson, Variables, variables
+from heddle.cli.output import Json, note, print_json, say, warn_of
+from heddle.cli.progress import verdict, watch
+from heddle.cli.settings import connect
+
+if TYPE_CHECKING:
+    from heddle.cli.client import Client
+
+COMMAND = "heddle.command"
+
+
+class WithCommand(TyperCommand):
+    """Sets aside the words after `--`. The parser would drop that mark, and take `-- ./run.sh` for a job file."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args:
+            mark = args.index("--")
+            args, ctx.meta[COMMAND] = args[:mark], args[mark + 1 :]
+        return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", "(JOB | -- COMMAND...)"]
+
+
+def _of_command(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"For a COMMAND: {meaning}.")
+
+
+def submit(
+    context: typer.Context,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="JOB", help="A job file, in YAML or JSON; - reads standard input.")
+    ] = None,
+    env: Variables = None,
+    queue: Annotated[
+        str | None, typer.Option("--queue", "-q", help="In place of the job's own.", autocompletion=completion.queues)
+    ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for its end, and exit 0 only if it succeeds.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="As --wait, and print what its tasks write.")] = False,
+    key: Annotated[
+        str | None, typer.Option(help="An idempotency key: however often it is given, the job is submitted once.")
+    ] = None,
+    timeout: Timeout = None,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+    name: Annotated[str | None, _of_command("TEXT", "the job's name; by default, the program's")] = None,
+    cpus: Annotated[str | None, _of_command("N", "the CPUs of each task")] = None,
+    mem: Annotated[str | None, _of_command("SIZE", "its memory, such as 4G")] = None,
+    disk: Annotated[str | None, _of_command("SIZE", "its disk")] = None,
+    gpus: Annotated[str | None, _of_command("N", "its GPUs")] = None,
+    count: Annotated[str | None, _of_command("N", "how many tasks")] = None,
+    retries: Annotated[str | None, _of_command("N", "how often a failed task is tried again")] = None,
+    time_limit: Annotated[str | None, _of_command("TIME", "the limit of each attempt")] = None,
+) -> None:
+    """Submit a job file, or one command, and print the job's id."""
+    from heddle.cli import job_request
+
+    command = context.meta.get(COMMAND)
+    resources = {"cpus": cpus, "mem": mem, "disk": disk, "gpus": gpus}
+    settings = {"count": count, "retries": retries, "time_limit": time_limit}
+    _check_options(key, queue, follow and as_json)
+    if command and not file:
+        source = job_request.ONE_OFF
+        body = job_request.from_command(command, name, resources, settings, variables(env), queue)
+    elif file and not command:
+        for option, value in {"name": name, **resources, **settings}.items():
+            if value is not None:
+                raise Invalid(f"--{option.replace('_', '-')} is for a command after `--`. Set it in {file} instead.")
+        path, source = (Path("/dev/stdin"), "stdin") if str(file) == "-" else (file, str(file))
+        body = job_request.from_file(path, source, file.parent, variables(env), queue)
+    else:
+        raise Invalid("Give either a job file, or a command after `--`, as in: heddle submit --cpus 2 -- make test")
+
+    client = connect()
+    submitted = _send(client, body, source, key)
+    warn_of(submitted)
+    if follow:
+        return conclude([_follow(client, submitted, timeout, quiet)], None)
+    if not as_json:
+        say(submitted["id"])
+    if wait:
+        jobs = await_jobs(client, [submitted["id"]], timeout, quiet)
+        conclude(jobs, jobs[0] if as_json else None)
+    elif as_json:
+        print_json(submitted)
+
+
+def _check_options(key: str | None, queue: str | None, follows_as_json: bool) -> None:
+    if key is not None and not re.fullmatch("[!-~]{1,128}", key):
+        raise Invalid("--key takes 1 to 128 ASCII letters, digits or marks, with no spaces.")
+    if queue == "":
+        raise Invalid("--queue is empty. Name a queue, or leave the option out.")
+    if follows_as_json:
+        raise Invalid("--follow prints the tasks' own output. For JSON, use `heddle logs ID --follow --json`.")
+
+
+def _send(client: "Client", body: bytes, source: str, key: str | None) -> Json:
+    import uuid
+
+    key = key or uuid.uuid4().hex
+    try:
+        return client.submit(body, source, key)
+    except Failure as failure:
+        if not client.in_doubt or failure.exit_code == 2:
+            raise
+        raise Failure(f"{failure}\nThe job may have been accepted. To try again safely, add: --key {key}") from failure
+
+
+def _follow(client: "Client", submitted: Json, timeout: float | None, quiet: bool) -> Json:
+    """Prints the output of every attempt until the job has ended, and returns the job. Only that goes to stdout."""
+    from heddle.cli.log_printer import LogPrinter
+    from heddle.cli.tailing import Tail, source_of
+
+    job_id, told = submitted["id"], None
+    tail, printer = Tail(client, job_id), LogPrinter()
+
+    def relay(job: Json) -> None:
+        nonlocal told
+        if not (quiet or job["started"] or job["ended"]) and job["reason"] and job["reason"]["code"] != told:
+            told = job["reason"]["code"]
+            note(f"No task has started yet. {job['reason']['sentence']}")
+        tail.whole_lines = several = job["tasks"]["total"] > 1
+        for attempt in sorted(client.items("jobs", job_id, "attempts"), key=lambda each: each["launched"]):
+            for piece in tail.read(attempt, last_time=bool(job["ended"])):
+                printer.show(piece, source_of(piece) if several else "", piece.stream == "stderr")
+
+    if not quiet:
+        note(f"Submitted {job_id} to {submitted['queue']}.")
+    try:
+        [job] = watch(client, [job_id], lambda jobs: relay(*jobs), math.inf if timeout is None else timeout)
+    except KeyboardInterrupt:
+        note(f"\nThe job goes on. To stop it: heddle kill {job_id}")
+        raise
+    finally:
+        printer.end_lines()
+    if not quiet or job["state"] != "succeeded":
+        note(verdict(job))
+    return job

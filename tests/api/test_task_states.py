@@ -1,0 +1,58 @@
+"""Tasks' own variables, their time left, and the filter by state."""
+
+import json
+from typing import get_args
+
+import pytest
+
+from heddle.api.answers import TaskState
+from heddle.store import tasks
+from tests.api.live import job, unfit
+from tests.waiting import wait_until
+
+
+def pages(session, job_id, **query):
+    found, cursor = [], {}
+    while True:
+        page = session.data(f"/jobs/{job_id}/tasks", **query, **cursor)
+        found += [(task["group"], task["index"], task["state"]) for task in page["items"]]
+        if not page["next"]:
+            return found
+        cursor = {"cursor": page["next"]}
+
+
+def check_filters(session, job_id, expected):
+    everything = pages(session, job_id)
+    assert [state for _, _, state in everything] == expected
+    for states in [*([state] for state in get_args(TaskState)), ["succeeded", "waiting", "cancelled"]]:
+        assert pages(session, job_id, state=states, limit=1) == [task for task in everything if task[2] in states]
+
+
+def test_the_filter_agrees_with_the_whole_list_while_a_job_runs_and_after_its_end(owner, monkeypatch):
+    monkeypatch.setattr(tasks, "SCANNED", 2)
+    command = 'case "$DO$HEDDLE_ATTEMPT" in stay*) sleep 600;; flake1) exit 1;; esac'
+    spec = job(command, matrix={"DO": ["pass", "stay", "flake"]}, retries=1, time_limit="1h")
+    spec["tasks"].append({"name": "next", "command": "true", "count": 3, "after": ["main"]})
+    job_id = owner.submit(spec)
+    owner.until(job_id, lambda found: found["tasks"]["succeeded"] == 2)
+    check_filters(owner, job_id, ["succeeded", "running", "succeeded", *["waiting"] * 3])
+    left = wait_until(lambda: owner.data(f"/jobs/{job_id}/tasks")["items"][1]["time_left"])
+    assert 0 < left < 3600
+    owner.post(f"/jobs/{job_id}/kill")
+    owner.until(job_id, lambda found: found["ended"])
+    check_filters(owner, job_id, ["succeeded", "killed", "succeeded", *["cancelled"] * 3])
+    assert {task["time_left"] for task in owner.data(f"/jobs/{job_id}/tasks")["items"]} == {None}
+
+
+def test_the_last_task_of_a_million_has_its_variables_for_managers_only(owner, stranger):
+    job_id = owner.submit(unfit(matrix={key: list(range(1000)) for key in "AB"}))
+    query = {"state": "waiting", "cursor": "0.999999"}
+    [[own], [other]] = (session.data(f"/jobs/{job_id}/tasks", **query)["items"] for session in (owner, stranger))
+    assert (own["env"], other["env"]) == ({"A": "999", "B": "999"}, None)
+    assert owner.data(f"/jobs/{job_id}/tasks", state="failed") == {"items": [], "next": None}
+
+
+@pytest.mark.parametrize(("env", "status"), [({"DATE": "1"}, 201), ({}, 422)])
+def test_a_submission_carries_variables_and_manifests(owner, env, status):
+    text = json.dumps({**unfit(items_from="s.txt"), "params": ["DATE"]})
+    assert owner.post("/jobs", json={"job": text, "env": env, "manifests": {"s.txt": "a\n"}}).status_code == status

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from tests.api.live import unfit
+
+pytestmark = pytest.mark.usefixtures("signed_in")
+SMALL = ("--queue", "default", "--cpus", "0.1", "--mem", "64M")
+
+
+def test_a_followed_command_gets_its_words_as_they_are_and_owns_stdout(heddle):
+    result = heddle("submit", *SMALL, "--follow", "--", "printf", "%s|", "a b", "$HOME", "", "--wait", "--", "007")
+    assert (result.code, result.out) == (0, "a b|$HOME||--wait|--|007|")
+    assert "printf (j-" in result.err
+
+
+def test_following_shows_every_attempt_and_exits_as_wait_does(heddle):
+    result = heddle("submit", *SMALL, "-f", "--retries", 1, "--", "sh", "-c", "echo $HEDDLE_ATTEMPT; exit 3")
+    assert (result.code, result.out) == (1, "1\n2\n")
+
+
+def test_following_says_why_nothing_starts_and_obeys_the_timeout(heddle):
+    result = heddle("submit", "-q", "default", "--cpus", 64, "-f", "--timeout", "0.3", "--", "true")
+    assert (result.code, result.out) == (1, "")
+    assert "No task has started yet" in result.err
+
+
+def test_a_file_goes_with_its_manifest_variables_and_queue(heddle, tmp_path):
+    (folder := tmp_path / "etl").mkdir()
+    (folder / "s.csv").write_text("SHARD;NOTE\r\n007;a b\r\n")
+    (file := folder / "job.json").write_text(json.dumps({**unfit(items_from="s.csv"), "params": ["DATE"]}))
+    for command in ("validate", "submit", "run"):
+        refused = heddle(command, file)
+        assert (refused.code, "the parameter `DATE` has no value" in refused.err) == (2, True)
+    assert heddle("validate", file, "-e", "DATE=x").code == 0
+    job_id = heddle("submit", file, "-e", "DATE=a=b", "--queue", "ml").out.strip()
+    assert heddle("status", job_id, "--json").json["queue"] == "root.prod.ml"
+    assert "SHARD=007 NOTE='a b'" in heddle("tasks", job_id, "--state", "waiting").out
+    assert heddle("tasks", job_id, "--state", "failed", "--json").json == []
+    (tmp_path / "again.yaml").write_text(text := heddle("spec", job_id).out)
+    assert "DATE: a=b" in text
+    assert heddle("validate", "again.yaml").code == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "Give either a job file, or a command"),
+        (("job.yaml", "--", "true"), "Give either a job file, or a command"),
+        (("job.yaml", "--time-limit", "1h"), "--time-limit is for a command"),
+        (("-e", "DATE", "--", "true"), "-e takes NAME=VALUE"),
+        (("-e", "1A=b", "--", "true"), "not a variable's name"),
+        (("--mem", "lots", "--", "true"), "resources.mem"),
+        (("--queue", "", "--", "true"), "--queue is empty"),
+        (("--", "echo", "\udcff"), "not UTF-8"),
+    ],
+)
+def test_what_is_refused(heddle, arguments, message):
+    result = heddle("submit", *arguments)
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
