@@ -59,3 +59,8 @@ def test_what_is_refused(keys, cause):
 def test_a_variable_that_no_task_gets_and_a_varying_path_are_warned_of():
     job = job_with("matrix: {LR: [1, 2], PATH: [a]}", "env: {LR: 3, MODE: x}")
     assert [flaw.path for flaw in variable_mistakes(job)] == [("env", "LR"), ("tasks", 0)]
+
+
+def test_a_row_of_totals_is_warned_of():
+    [flaw] = variable_mistakes(job_with(r'items_from: {name: s.csv, text: "A,B\nx,2\nTotal,2\n"}'))
+    assert flaw.cause == "the last row, `Total`, becomes a task like the others"

@@ -22,6 +22,7 @@ _CURLY_QUOTE = re.compile(f"[{_CURLY}]")
 # What a shell takes as plain text, where a curly quote does no harm. A curly apostrophe is one inside a word.
 _PLAIN_TO_A_SHELL = re.compile(r"""'[^']*'?|"(?:[^"\\]|\\.)*+"?|(?<!\S)#.*|\w\u2019(?=\w)""")
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$[{(]?[A-Za-z_]")
 _SHELL_OPERATORS = frozenset(("|", "&&", "||", ">", ">>", "2>&1"))
 _UNIT_IN_NAME = re.compile(r"(mem|memory|ram|disk)[_-]?([kmgt])i?b?", re.IGNORECASE)
@@ -41,7 +42,7 @@ def job_mistakes(document: Document) -> Iterator[Flaw]:
 
 
 def variable_mistakes(job: JobSpec) -> Iterator[Flaw]:
-    """Yields each variable of the job that no task gets, and each column that would replace the tasks' PATH."""
+    """Yields the job's variables that no task gets, a `PATH` that varies by task, and a manifest's row of totals."""
     varied = [{name for axis in group.axes for name in axis} for group in job.groups]
     for name in sorted(set(job.env).intersection(*varied)):
         cause = "no task gets this value, because `matrix` or `items_from` gives each its own"
@@ -49,6 +50,11 @@ def variable_mistakes(job: JobSpec) -> Iterator[Flaw]:
     for place, names in enumerate(varied):
         if "PATH" in names:
             yield Flaw(("tasks", place), "each task gets its own `PATH`, where it looks for programs", "Call it FILE.")
+    for place, group in enumerate(job.groups):
+        last = [values[-1] for values in group.axes[0].values()] if group.axes else []
+        if len(last) > 1 and _TOTAL.fullmatch(last[0]):
+            cause = f"the last row, {quoted(last[0])}, becomes a task like the others"
+            yield Flaw(("tasks", place, "items_from"), cause, "If it sums them up, remove it.")
 
 
 def config_mistakes(document: Document) -> Iterator[Flaw]:
