@@ -43,6 +43,7 @@ if TYPE_CHECKING:
         gang: str | None  # the members' table: base64 of zlib of JSON, {column: [a value for each rank]}
         scheduler: NotRequired[Endpoint]
         grant: NotRequired[str]  # proves to `scheduler` which attempt is calling
+        secrets: NotRequired[bool]  # it names some, and `scheduler` has their values
 
     class Ending(TypedDict):
         """How a task ended."""
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
         exit_code: int | None  # negative: a signal
         message: str
         fetch_failed: bool  # Mesos has no reason that says so
+        stderr_tail: NotRequired[str]  # of the step that failed, with secrets masked
 
 
 FETCHING = "TASK_STARTING"
@@ -61,6 +63,7 @@ RESUME = "resume"
 SCHEDULER = "scheduler"  # a message with the Endpoint of a new leader
 ATTEMPT_ROUTES = "/attempt"  # on the public port
 LOGS = ".logs"
+LONGEST_TAIL = 2048  # bytes of a failed step's stderr that the scheduler keeps
 
 
 def task_folder(task_id: str) -> str:

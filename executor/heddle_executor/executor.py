@@ -262,6 +262,7 @@ class Executor:
             "exit_code": result["exit_code"],
             "sandbox": self._sandbox if task.plan["shared"] else "",
             "fetch_failed": result["fetch_failed"],
+            "stderr_tail": result.get("stderr_tail", ""),
         }
         status = {
             "task_id": {"value": task.id},

@@ -13,8 +13,9 @@ import select
 import signal
 from time import monotonic
 
-from heddle_executor import processes, workspace
+from heddle_executor import processes, stderr_tail, workspace
 from heddle_executor.contract import LOGS, RESUME, SUSPEND, ending, log_file, unstarted
+from heddle_executor.masking import Mask
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 # Python ignores the first two, and a shell the third in an agent that it starts with `&`.
 IGNORED_SO_FAR = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT)
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Stopped(Exception):
+    """The task was told to stop before it had started."""
 
 
 def order(verb: str, number: float = 0.0) -> bytes:
@@ -87,11 +92,38 @@ class Keeper:
         self._stages = [[step] for step in plan["init"]] + [plan["processes"]]
         self._running: dict[int, Step] = {}
         self._ending: Ending | None = None  # once it is known, all that is left is being stopped
-        self._deadline = monotonic() + (plan["time_limit"] or NEVER)  # of the time limit, and then of the grace
+        self._secrets: dict[str, str] = {}  # by variable
+        self._failed_step: str | None = None
+        self._deadline = NEVER  # of the time limit, and then of the grace
         self._suspended_at: float | None = None
         self._rounds_of_kill = 0
 
     def run(self) -> Ending:
+        if self._plan.get("secrets") and (failure := self._fetch_secrets() or self._ending):
+            return failure
+        self._deadline = (self._suspended_at or monotonic()) + (self._plan["time_limit"] or NEVER)
+        result = self._run_steps()
+        if self._failed_step:
+            result["stderr_tail"] = stderr_tail.read(self._failed_step, Mask(self._secrets.values()))
+        return result
+
+    def _fetch_secrets(self) -> Ending | None:
+        """Return how the task ends if it can't have them."""
+        from heddle_executor import secrets  # slow to import
+
+        try:
+            self._secrets, failure = secrets.fetch(self._plan["grant"], self._pause)
+        except Stopped:
+            return self._ending
+        self._listen(0)
+        return failure
+
+    def _pause(self, seconds: float) -> None:
+        self._listen(seconds)
+        if self._ending:
+            raise Stopped
+
+    def _run_steps(self) -> Ending:
         while True:
             ended, any_left = processes.reap()
             self._note(ended)
@@ -111,7 +143,7 @@ class Keeper:
     def _start(self, stage: list[Step]) -> None:
         for step in stage:
             try:
-                self._running[spawn(step, self._env)] = step
+                self._running[spawn(step, {**self._env, **self._secrets})] = step
             except OSError as error:
                 message = f"{step['name']} could not start {step['argv'][0][:200]!r}: {error.strerror}"
                 code = 127 if isinstance(error, FileNotFoundError) else 126  # as a shell has it
@@ -123,6 +155,7 @@ class Keeper:
         for step, code in sorted(steps, key=lambda pair: pair[0]["sidecar"]):
             if code and not self._ending and (not step["sidecar"] or self._any_main()):
                 message = f"{step['name']} {processes.describe_exit(code)}"
+                self._failed_step = step["name"]
                 self._stop(ending("TASK_FAILED", message, code), self._plan["grace"])
             elif self._ending and self._ending["exit_code"] is None and not step["sidecar"]:
                 self._ending["exit_code"] = code
@@ -143,13 +176,18 @@ class Keeper:
         left = NEVER if self._suspended_at is not None else self._deadline - monotonic()
         if left <= 0 and not self._ending:
             message = f"it ran past its time limit of {self._plan['time_limit']:g} s"
+            self._failed_step = next((step["name"] for step in self._running.values() if not step["sidecar"]), None)
             self._stop(ending("TASK_FAILED", message, None, "REASON_MAX_COMPLETION_TIME_REACHED"), self._plan["grace"])
             return
         if left <= 0:
             processes.signal_all(signal.SIGKILL, self._running)
             self._rounds_of_kill += 1
             left = KILL_AGAIN
-        for source in select.select(self._watched, [], [], min(left, LONGEST_WAIT))[0]:
+        self._listen(min(left, LONGEST_WAIT))
+
+    def _listen(self, seconds: float) -> None:
+        """Wait at most so long for an order or a signal, and act on it."""
+        for source in select.select(self._watched, [], [], seconds)[0]:
             if source != self._signals:
                 self._read_order(source)
             elif set(os.read(source, 4096)).intersection(STOP_SIGNALS):

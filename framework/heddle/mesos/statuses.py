@@ -7,6 +7,7 @@ from binascii import a2b_base64
 from heddle.core.values.events import Status
 from heddle.core.values.records import Report
 from heddle.mesos.resources import Json
+from heddle_executor.contract import LONGEST_TAIL
 
 BY_STATE = {
     "TASK_STAGING": Report.STARTING,
@@ -67,7 +68,7 @@ def read_status(status: Json) -> Status | None:
     details = _details(status["data"]) if "data" in status else {}
     if report is Report.LAUNCH_FAILED and details.get("fetch_failed"):
         report = Report.FETCH_FAILED
-    exit_code, sandbox = details.get("exit_code"), details.get("sandbox")
+    exit_code, sandbox, tail = details.get("exit_code"), details.get("sandbox"), details.get("stderr_tail")
     return Status(
         status["task_id"]["value"],
         report,
@@ -76,6 +77,7 @@ def read_status(status: Json) -> Status | None:
         FORGOTTEN if report is Report.UNHEARD_OF else _shorten(PROTOBUF_DUMP.sub("", status.get("message", ""))),
         sandbox=sandbox if isinstance(sandbox, str) and sandbox.isprintable() else "",
         at=at if isinstance(at := status.get("timestamp"), float | int) else None,
+        stderr_tail=tail[-LONGEST_TAIL:].encode(errors="replace").decode() if isinstance(tail, str) else "",
     )
 
 

@@ -31,6 +31,7 @@ def hear(state: State, status: Status) -> None:
         state.decision.attempts[attempt.id] = attempt
     if status.report in retries.OUTCOMES:
         attempt.exit_code, attempt.message = status.exit_code, status.message
+        attempt.stderr_tail = status.stderr_tail
         if status.cluster_fault and not attempt.stopping:
             attempt.excused = launch_pause.launch_failed(state, attempt)
         end(state, attempt, status.report, _time_of(state, attempt, status))

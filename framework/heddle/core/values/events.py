@@ -104,6 +104,7 @@ class Status:
     sandbox: str = ""  # the attempt's directory on its agent, where the status tells it
     at: float | None = None  # when it happened, by the reporter's clock
     cluster_fault: bool = False  # the launch failed, and for a cause that would fail any job's
+    stderr_tail: str = ""
 
 
 @dataclass(frozen=True, slots=True)

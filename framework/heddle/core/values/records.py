@@ -115,6 +115,7 @@ class AttemptRecord:
     excused: bool = False  # its launch failed by the cluster's fault, so it counts towards no limit
     exit_code: int | None = None  # negative: the signal that ended it
     message: str = ""
+    stderr_tail: str = ""  # the end of its failed step's stderr, which outlives its agent
     sandbox: str = ""  # its directory on the agent
     made_way_for: str | None = None  # a job's id
     borrowed_from: tuple[str, ...] = ()  # the jobs whose held resources it runs in, and which may preempt it for them
