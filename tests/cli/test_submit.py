@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.api.live import unfit
+from tests.api.live import job, unfit
 
 pytestmark = pytest.mark.usefixtures("signed_in")
 SMALL = ("--queue", "default", "--cpus", "0.1", "--mem", "64M")
@@ -59,3 +59,10 @@ def test_what_is_refused(heddle, arguments, message):
     result = heddle("submit", *arguments)
     assert (result.code, result.out) == (2, "")
     assert message in result.err
+
+
+@pytest.mark.slow
+def test_run_takes_variables_and_a_manifest_too(heddle, job_file, tmp_path):
+    (tmp_path / "s.txt").write_text("007\n")
+    result = heddle("run", job_file(job('echo "$DATE $HEDDLE_ITEM"', items_from="s.txt")), "-e", "DATE=today")
+    assert (result.code, result.out) == (0, "main/0 | today 007\n")

@@ -72,3 +72,8 @@ def test_a_job_of_the_wrong_shape_gets_its_usual_error(job):
 @given(st.dictionaries(st.sampled_from("AB"), st.none() | st.text() | st.lists(st.text(" \n\t#:-'\"a\u2028"))))
 def test_written_yaml_reads_back_the_same(tree):
     assert yaml_tree.build(yaml_text.written(tree), "job")[0] == tree
+
+
+def test_written_yaml_is_plain():
+    tree = {"name": "a", "tasks": [{"name": "a", "env": {"N": "007"}, "command": "cd a\nls\n"}]}
+    assert yaml_text.written(tree) == "name: a\ntasks:\n- name: a\n  env:\n    N: 007\n  command: |\n    cd a\n    ls\n"

@@ -138,3 +138,8 @@ def test_the_tasks_of_a_large_job_come_in_pages(visitor, owner):
     expect(tasks.first).to_have_text("main/100")
     visitor.follow("First page")
     expect(tasks.first).to_have_text("main/0")
+
+
+def test_a_task_shows_its_own_variables_as_text(visitor, owner):
+    visitor.sign_in("u1", f"job?id={owner.submit(unfit(matrix={'TAG': ['a', MARKUP]}))}")
+    expect(visitor.row("main/1")).to_contain_text(f"TAG={MARKUP}")

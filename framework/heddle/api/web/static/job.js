@@ -79,7 +79,8 @@ function reasons(job) {
 function rows(job, task, now) {
   const name = `${task.group}/${task.index}`;
   const rowspan = Math.max(1, task.attempts.length);
-  const head = [h("th.name", { scope: "row", rowspan }, name), h("td", { rowspan }, badge(task.state))];
+  const own = Object.entries(task.env ?? {}).map(([key, value]) => h("div.aside", h("bdi", `${key}=${value}`)));
+  const head = [h("th.name", { scope: "row", rowspan }, name, own), h("td", { rowspan }, badge(task.state))];
   if (!task.attempts.length) return h("tr", { "data-key": name }, head, h("td", { colspan: job.may_manage ? 6 : 5 }));
   return task.attempts.toReversed().map((attempt, place) => {
     const log = { id: job.id, group: task.group, index: task.index, attempt: attempt.id };
