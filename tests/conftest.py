@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 
 import pytest
@@ -25,6 +26,12 @@ settings.load_profile("quick")  # --hypothesis-profile=thorough overrides it
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 gc.set_threshold(GC_THRESHOLD)  # as in `heddle serve`
+
+# A shell's `&` and `nohup` ignore these signals. A program that a test starts would inherit that, and the test would
+# hang when it sent one. A handler is not inherited, so one that does nothing keeps the effect to this process.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_finish():

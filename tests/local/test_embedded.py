@@ -52,7 +52,6 @@ def start_scheduler(config, tmp_path):
             [sys.executable, "-c", SCHEDULER, tmp_path, STUBBORN.format(folder=tmp_path), str(outlive), str(patience)],
             cwd=tmp_path,
             env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])},
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` turns it off
             start_new_session=True,
         )
         wait_until((tmp_path / "started").exists)
