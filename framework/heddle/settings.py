@@ -99,6 +99,7 @@ class Config:
     store: str | None = field(default=None, repr=False)  # a database's URL. None: SQLite in `state_dir`
     api: ApiSettings = ApiSettings()
     public: PublicSettings = PublicSettings()
+    secrets_key_file: Path | None = None  # None: a file in `state_dir`, which Heddle creates
     run_as: str = SUBMITTER
     retention: float = 30 * 24 * 3600.0  # of finished jobs; may be math.inf
     log: LogSettings = LogSettings()

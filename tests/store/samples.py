@@ -69,12 +69,14 @@ def full_job():
         time_limit=60.0,
         kill_grace=1.5,
         axes=({"SHARD": ("007", "008")},),
+        secrets={"DB_PASSWORD": "warehouse"},
     )
     whole = JobSpec(
         name="全部",
         groups=(*spec().groups, group),
         queue="etl",
         env={"DATE": "2027-01-02"},
+        secret_owners={"warehouse": "queue root.prod"},
         priority=0,
         gang=GangSpec(30.0, hard=False),
         shared_executor=True,
@@ -123,6 +125,7 @@ def full_attempt():
         report=Report.OUT_OF_MEMORY,
         exit_code=0,
         message="a NUL \0 and a stray byte \udc80",
+        stderr_tail="KeyError: 7\n",
         sandbox="/var/mesos/runs/1",
         made_way_for="j-2",
         borrowed_from=("j-3",),

@@ -202,6 +202,7 @@ class Attempt(Answer):
     report: Report | None
     exit_code: int | None = Field(description="Negative: the signal that ended it.")
     message: str | None = Field(description="Null unless you may manage the job.")
+    stderr_tail: str | None = Field(description="The end of its failed step's stderr. Null as `message` is.")
     made_way_for: str | None
     steps: list[str]
 

@@ -10,12 +10,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from heddle.api import admin, answers, cluster, errors, jobs, logs, tasks, web
+from heddle.api import admin, answers, cluster, errors, jobs, logs, secrets, tasks, web
 from heddle.api.context import BEARER, Backend, refuse_unknown_parameters
 from heddle.api.gate import PREFIX, Gate
 from heddle.api.metrics import Metrics
 from heddle.mesos.bundle import bundle
 from heddle.service.grants import Grants
+from heddle_executor.contract import ATTEMPT_ROUTES
 
 
 def create_api(backend: Backend, metrics: Metrics) -> FastAPI:
@@ -34,7 +35,7 @@ def create_api(backend: Backend, metrics: Metrics) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Gate, service=backend.service, refuse=partial(_refuse, metrics))
     checks = [BEARER, Depends(refuse_unknown_parameters)]
-    for part in (jobs, tasks, logs, cluster, admin):
+    for part in (jobs, tasks, logs, cluster, secrets, admin):
         failure = {"model": answers.Failure, "description": "The request was refused, or can't be served now."}
         app.include_router(part.router, prefix=PREFIX, dependencies=checks, responses={"default": failure})
     app.include_router(web.router)
@@ -47,6 +48,7 @@ def create_public(backend: Backend, metrics: Metrics, grants: Grants) -> FastAPI
     app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=_handlers(metrics))
     app.state.backend, app.state.grants = backend, grants
     app.state.behind_proxy = service.config.public.behind_proxy
+    app.include_router(secrets.attempt_router, prefix=ATTEMPT_ROUTES)
     executor = bundle()
 
     @app.get("/metrics")

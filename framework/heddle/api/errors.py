@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from heddle.api import answers
 from heddle.core.values.reasons import Code, Refused
 from heddle.mesos.sandbox import SandboxError
-from heddle.service.errors import Conflict, Forbidden, Overloaded, Standby, Unavailable
+from heddle.service.errors import Conflict, Forbidden, NoKey, Overloaded, Standby, Unavailable, UnknownSecret
 from heddle.spec.problems import InvalidFile, TooLarge
 from heddle.store.errors import StoreError
 
@@ -35,6 +35,8 @@ PLAIN_ERRORS: Mapping[type[Exception], tuple[int, str]] = {
     StoreError: (503, "unavailable"),
     SandboxError: (502, "log_unreadable"),
     Overloaded: (429, "overloaded"),
+    UnknownSecret: (422, "unknown_secret"),
+    NoKey: (409, "no_key"),
     Conflict: (409, "conflict"),
     Forbidden: (403, "forbidden"),
 }

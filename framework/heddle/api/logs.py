@@ -1,6 +1,7 @@
 """Routes that relay a task's log from its agent's sandbox, as text or as bytes."""
 
 import codecs
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, TypeAlias
@@ -15,6 +16,7 @@ from heddle.core.values.records import AttemptRecord
 from heddle.mesos.sandbox import Chunk, main_step, step_names
 from heddle.service.errors import Unavailable
 from heddle.spec.problems import quoted, suggestion
+from heddle_executor.masking import Mask
 
 router = APIRouter(prefix="/jobs/{job_id}/attempts/{attempt_id}/logs", tags=["tasks"])
 
@@ -34,15 +36,31 @@ class LogFile:
     attempt: AttemptRecord  # as it was before the read: if it had ended by then, the log is complete
     step: str
     stream: str
+    mask: Mask
 
     async def read(self, offset: int, length: int) -> Chunk:
-        read = partial(
-            self.backend.sandboxes.read, self.framework_id, self.spec, self.attempt, self.step, self.stream, offset
+        sandboxes = self.backend.sandboxes
+        read = partial(sandboxes.read, self.framework_id, self.spec, self.attempt, self.step, self.stream)
+        return await self.backend.agent_reads.run(
+            self.attempt.address, partial(masked, read, self.mask, offset, length)
         )
-        return await self.backend.agent_reads.run(self.attempt.address, partial(read, length))
 
     def ends_with(self, chunk: Chunk) -> bool:
         return self.attempt.ended is not None and chunk.offset + len(chunk.data) >= chunk.size
+
+
+def masked(read: Callable[[int, int], Chunk], mask: Mask, offset: int, length: int) -> Chunk:
+    """Returns a piece of a log with secrets' values hidden, also where the piece's edge cuts through one."""
+    if not mask.margin:
+        return read(offset, length)
+    if offset < 0:
+        offset = max(0, offset + read(0, 0).size)
+    start = max(0, offset - mask.margin)
+    wide = read(start, offset - start + length + mask.margin)
+    data = mask.apply(wide.data)
+    if start + len(data) < wide.size:
+        data = data[: -mask.margin]  # it may end in the first part of a value
+    return Chunk(offset, data[offset - start :][:length], wide.size)
 
 
 def _find_log(
@@ -65,7 +83,8 @@ def _find_log(
     status = backend.service.status()
     if status.framework_id is None:
         raise Unavailable(status.problem or "The scheduler is not registered with Mesos yet.")
-    return LogFile(backend, status.framework_id, spec, attempt, step, stream)
+    mask = Mask(backend.service.secrets.to_mask(spec))
+    return LogFile(backend, status.framework_id, spec, attempt, step, stream, mask)
 
 
 Log: TypeAlias = Annotated[LogFile, Depends(_find_log)]

@@ -39,7 +39,7 @@ LAST_OUTCOMES: dict[str, tuple[Outcome | None, ...]] = {
     "killed": (Outcome.KILLED,),
     "cancelled": (Outcome.PREEMPTED,),
 }
-RENAMED = ("group", "node", "message", "steps")
+RENAMED = ("group", "node", "message", "stderr_tail", "steps")
 
 
 class Presenter:
@@ -58,6 +58,7 @@ class Presenter:
             group=group.name,
             node=attempt.hostname,
             message=attempt.message if self._manager else None,
+            stderr_tail=attempt.stderr_tail if self._manager else None,
             steps=step_names(group),
         )
 

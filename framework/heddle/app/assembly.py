@@ -107,6 +107,7 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
     make_link = partial(Link, mesos, launcher, user=own_account(), webui_url=api_url)
     loop = Loop(config, store, leadership, make_link, Clock(config.state_dir / CLOCK))
     service = Service(loop, store, config_path, mesos)
+    service.secrets.warn_of_missing_keys()
     metrics = Metrics(service)
     service.observers.extend([metrics.observe, logs.log_cycle])
     backend = Backend(service)

@@ -90,6 +90,9 @@ def _config(document: Document) -> Verdict:
 
 
 def _doubts(config: Config) -> Iterator[Flaw]:
+    if (config.store or "").startswith("postgresql") and not config.secrets_key_file:
+        cause = "schedulers on PostgreSQL take no secrets until they share a key"
+        yield Flaw(("store",), cause, "To use secrets, set `secrets.key_file`.")
     if executor_out_of_reach(config):
         cause = "agents on other machines cannot fetch the executor from a loopback address"
         yield Flaw(("public", "listen"), cause, "Listen at an address that they reach, or set `public.url`.")

@@ -11,6 +11,8 @@ from heddle.cli.options import AsJson, JobId, Limit, NameFilter, QueueFilter, St
 from heddle.cli.output import Json, Table, joined, note, print_json, say, styled
 from heddle.cli.settings import connect
 
+STDERR_LINES = 10
+
 LONGEST_VALUE = 100  # of a variable in a table
 
 
@@ -72,6 +74,7 @@ def status(job_id: JobId, as_json: AsJson = False) -> None:
     if job["reasons"]:
         say()
         _show_reasons(job["reasons"])
+        _show_stderr(job)
 
 
 def why(job_id: JobId, as_json: AsJson = False) -> None:
@@ -83,6 +86,7 @@ def why(job_id: JobId, as_json: AsJson = False) -> None:
     calm = ", and none of its tasks waits" if answer["state"] == "running" else ""
     say(f"{answer['id']} {verb} ", phrases.state(answer["state"]), ":" if answer["reasons"] else f"{calm}.")
     _show_reasons(answer["reasons"])
+    _show_stderr(answer)
 
 
 def tasks(
@@ -188,6 +192,18 @@ def _show_reasons(reasons: list[Json]) -> None:
     for reason in reasons:
         table.add(styled(f"  {reason['code']}", "yellow"), reason["sentence"])
     table.show()
+
+
+def _show_stderr(job: Json) -> None:
+    """Shows the last lines of stderr of the failed task that the job's reasons name, if the caller may read them."""
+    if not (reason := next((each for each in job["reasons"] if each["code"] == "task_failed"), None)):
+        return
+    attempts = list(connect().items("jobs", job["id"], "attempts", group=reason["group"], index=reason["names"][0]))
+    if attempts and (tail := (attempts[-1]["stderr_tail"] or "").strip()):
+        say()
+        say(f"The end of the stderr of {phrases.task_name(attempts[-1])}:")
+        for line in tail.splitlines()[-STDERR_LINES:]:
+            say(f"  {line}")
 
 
 def _detail(event: Json) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from heddle.cli import actions, admin, cluster, files, jobs, kill, logs, run, server, simulate, submit, usage
+from heddle.cli import actions, admin, cluster, files, jobs, kill, logs, run, secrets, server, simulate, submit, usage
 from heddle.cli.errors import Failure
 from heddle.cli.output import note, say
 
@@ -23,6 +23,7 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "kill": kill.kill,
         "move": actions.move,
         "priority": actions.priority,
+        "secret": secrets.secret,
     },
     "Look at jobs": {
         "jobs": jobs.jobs,

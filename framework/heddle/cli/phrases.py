@@ -117,13 +117,20 @@ def run_time(attempt: Json) -> str:
     return duration(0) if instant else span(attempt["started"], attempt["ended"])
 
 
+def _last_line(attempt: Json) -> str:
+    """Returns the last line of a failed attempt's stderr, after a colon, or nothing."""
+    lines = (attempt["stderr_tail"] or "").strip().splitlines()
+    last = " ".join(lines[-1].split()) if lines else ""
+    return last and f": {last if len(last) <= 100 else last[:97] + '...'}"
+
+
 def ending(attempt: Json) -> str:
     """What there is to say of how an attempt ended, beyond its outcome."""
     if attempt["outcome"] == "finished":
         return ""
     facts = [f"made way for {attempt['made_way_for']}"] if attempt["made_way_for"] else []
     if attempt["message"]:
-        return "; ".join([*facts, " ".join(attempt["message"].split())])
+        return "; ".join([*facts, " ".join(attempt["message"].split()) + _last_line(attempt)])
     if attempt["report"] not in PLAIN_REPORTS:
         facts.append(attempt["report"].replace("_", " "))
     if code := attempt["exit_code"]:

@@ -7,6 +7,7 @@ import typer
 
 from heddle.cli.options import AsJson, ConfigFile, Variables, variables
 from heddle.cli.output import note, print_json
+from heddle.cli.secrets import values_for_run
 from heddle.cli.server import config_in
 from heddle.cli.settings import configured_scheduler
 
@@ -26,6 +27,7 @@ def run(
     contents = [(file, job_request.from_file(file, str(file), file.parent, variables(env))) for file in files]
     # A typo is found before anything starts.
     specs = [job_from(parse_submission(content, str(file))) for file, content in contents]
+    secrets = values_for_run(specs)
 
     note(
         f"Starting a scheduler {'and the embedded cluster on this machine' if settings.mesos.embedded else 'on Mesos'}."
@@ -37,6 +39,8 @@ def run(
 
     check_admission(files, specs, settings, configured=config is not None)
     with temporary_scheduler(settings) as client:
+        for name, value in secrets.items():
+            client.call("PUT", ("secrets", name), json={"value": value})
         trial = Trial(client, as_json, alone=settings.mesos.embedded)
         trial.introduce()
         jobs = trial.run([trial.submit(file, content) for file, content in contents])

@@ -37,6 +37,10 @@ def backup(
 ) -> None:
     """Copy the SQLite store, even while the scheduler runs."""
     from heddle.service import offline
+    from heddle.service.secret_keys import Keys
 
-    offline.backup(config_in(config), destination)
+    settings = config_in(config)
+    offline.backup(settings, destination)
     note(f"The store is copied to {destination}.")
+    if (key_file := Keys(settings).file).exists():
+        note(f"The copy's secrets can't be read without {key_file}, which is not in it. Keep that file apart.")

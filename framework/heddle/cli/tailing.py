@@ -66,6 +66,14 @@ class Tail:
                     if attempt["id"] not in self.unreadable:
                         self.unreadable.add(attempt["id"])
                         note(f"{phrases.task_name(attempt)}: {refusal}")
+                        yield from self._kept_stderr(attempt)
+
+    def _kept_stderr(self, attempt: Json) -> Iterator[Piece]:
+        """Yields the end of a failed attempt's stderr, which the scheduler has kept, unless other logs are wanted."""
+        step = attempt["steps"][0] if len(attempt["steps"]) == 1 else "failed step"
+        if attempt["stderr_tail"] and "stderr" in self.streams and self.step in (None, step):
+            note(f"{phrases.task_name(attempt)}: The scheduler has kept the end of its stderr.")
+            yield Piece(attempt, step, "stderr", attempt["stderr_tail"].encode())
 
     def _advance(self, position: Position, read: Callable[..., LogChunk], ended: bool) -> Iterator[bytes]:
         size = None

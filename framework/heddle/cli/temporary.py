@@ -65,6 +65,7 @@ def _apart(config: Config, folder: Path, user: User) -> Config:
         config,
         state_dir=folder,
         store=None,
+        secrets_key_file=None,
         mesos=replace(config.mesos, failover_timeout=min(config.mesos.failover_timeout, FAILOVER_TIMEOUT)),
         api=ApiSettings(Address("127.0.0.1", 0)),
         public=PublicSettings(Address("127.0.0.1" if embedded else config.public.listen.host, 0)),

@@ -34,4 +34,4 @@ class Access:
 
 def needs_grant(spec: JobSpec) -> bool:
     """Returns whether the job's executors call the public port."""
-    return True
+    return bool(spec.secret_owners)

@@ -15,13 +15,13 @@ UNCHECKED_HASH = (1).to_bytes(4, "little")  # a .pyc's flags: use it without loo
 MARSHAL_FORMAT = 2
 # What the agent runs. It comes with the launch, while the bundle may come over plain HTTP. Any Python 3 can read it.
 CHECK_AND_IMPORT = f"""\
-import hashlib, sys
+import hashlib, os, sys
 _, path, expected = sys.argv
 with open(path, "rb") as file:
     found = hashlib.sha256(file.read()).hexdigest()
 if found != expected:
     sys.exit("heddle executor: not run, because its bundle has the SHA-256 %s, not %s" % (found, expected))
-sys.path.insert(0, path)
+sys.path.insert(0, os.path.abspath(path))
 {MAIN}"""
 
 

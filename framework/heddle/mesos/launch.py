@@ -68,6 +68,7 @@ class Launcher:
             data = plan(one, tables.get(one.job.id), may_be_root)
             if self._access and needs_grant(one.job.spec):
                 data["scheduler"], data["grant"] = self._access.endpoint, self._access.grant_for(one.attempt.id)
+                data["secrets"] = bool(one.group.secrets)
             one.task["data"] = encode(json.dumps(data).encode())
         return accepted
 

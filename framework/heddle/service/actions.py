@@ -6,6 +6,7 @@ from heddle.core.values.events import KillJob, MoveJob, SetPriority, Submit
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Reason
 from heddle.mesos.link import Condition, Link
+from heddle.service import secrets
 from heddle.service.errors import Conflict, Unavailable
 from heddle.service.term import Term
 from heddle.spec.reasons import DEAD_ENDS
@@ -33,6 +34,7 @@ def submit(term: Term, user: User, spec: JobSpec, submission: Submission) -> Sub
     term.marks = replace(term.marks, last_job=term.marks.last_job + 1)
     term.batch.submissions[job_id] = submission
     term.submitted.append(job)
+    secrets.audit_use(term, user, job_id, spec)
     return _with_warnings(term, Submitted(job_id, job.queue, created=True))
 
 

@@ -19,6 +19,7 @@ KEYS = {
     "label_allotments": "per_label",
     "embedded_nodes": "embedded.nodes",
     "embedded_trusted": "embedded.trusted",
+    "secrets_key_file": "secrets.key_file",
     "masters": "master",
     "zookeeper": "master",
     "total": "mesos.total",

@@ -23,5 +23,13 @@ class Conflict(Exception):
     """The request is at odds with what has gone before."""
 
 
+class NoKey(Conflict):
+    """The key that encrypts secrets is missing, or is not the right one."""
+
+
+class UnknownSecret(Exception):
+    pass
+
+
 class Forbidden(Exception):
     pass

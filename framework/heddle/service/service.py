@@ -15,7 +15,7 @@ from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.views import JobView, NodeView, QueueView
 from heddle.mesos.errors import MesosError
-from heddle.service import accounts, actions, bulk_kill, changes, logs
+from heddle.service import accounts, actions, bulk_kill, changes, logs, secrets
 from heddle.service.actions import Submitted
 from heddle.service.bulk_kill import JobFilter, Match
 from heddle.service.changes import ReloadResult
@@ -27,7 +27,7 @@ from heddle.settings import Config, MesosSettings
 from heddle.spec.config import load_config
 from heddle.spec.problems import InvalidFile
 from heddle.store.store import Store
-from heddle.store.values import Action, IssuedToken, UsageTotal
+from heddle.store.values import Action, IssuedToken, SecretInfo, UsageTotal
 from heddle.store.writer import Submission
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ class Service:
         self.store = store
         self.observers = loop.observers
         self.mesos = mesos or loop.config.mesos  # unlike the config's, these also name an embedded cluster
+        self.secrets = secrets.Secrets(store.secrets, loop.config)
         self._loop = loop
         self._config_path = config_path
         self._reloading = threading.Lock()
@@ -62,6 +63,7 @@ class Service:
 
     def submit(self, user: User, spec: JobSpec, text: str, key: str | None = None) -> Submitted:
         accounts.check_submitter(self.config, user)
+        spec = self.secrets.bind(user, spec, self.config.policy)
         submission = Submission.of(user, spec, text, key)
         return self._change(lambda term: actions.submit(term, user, spec, submission))
 
@@ -117,6 +119,19 @@ class Service:
         if holder is not None:
             self._change(lambda term: actions.revoke_token(term, by, token_id))
         return holder is not None
+
+    def set_secret(self, by: User, owner: str, name: str, value: str) -> SecretInfo:
+        self._read(lambda term: secrets.check_owner(term, by, owner))
+        secret = self.secrets.encrypted(by, owner, name, value, self.now())
+        self._change(lambda term: secrets.put(term, by, secret))
+        return secret
+
+    def remove_secret(self, by: User, owner: str, name: str) -> bool:
+        """False if there is no such secret."""
+        self._read(lambda term: secrets.check_owner(term, by, owner))
+        if exists := self.secrets.exists(owner, name):
+            self._change(lambda term: secrets.remove(term, by, owner, name))
+        return exists
 
     def reload(self, user: User, dry_run: bool = False) -> ReloadResult:
         """All or nothing. Raises InvalidFile, or Refused if the new queues can't take the place of the old."""

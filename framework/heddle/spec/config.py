@@ -73,7 +73,7 @@ class _Builder:
         self._folder = folder
 
     def config(self, file: ConfigFile) -> Config:
-        default = Config()
+        default, key_file = Config(), file.secrets.key_file
         config = Config(
             policy=policy_of(file),
             mesos=self._mesos(file.mesos),
@@ -83,6 +83,7 @@ class _Builder:
             store=self._store(file.store),
             api=self._api(file.api),
             public=self._public(file.public),
+            secrets_key_file=self._file(key_file, "secrets", "key_file") if key_file else None,
             run_as=file.run_as or default.run_as,
             retention=file.retention or default.retention,
             log=LogSettings(**file.log.given()),

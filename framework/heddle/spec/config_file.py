@@ -180,6 +180,11 @@ class Api(Listener):
     submission_burst: Positive | None = None
 
 
+class Secrets(Model):
+    key_file: File | None = None
+    """The keys that encrypt secrets, one on each line. Schedulers on PostgreSQL need it."""
+
+
 class Log(Model):
     format: Annotated[str, fields.one_of("text", "json")] | None = None
     level: Annotated[str, fields.one_of("debug", "info", "warning", "error")] | None = None
@@ -251,6 +256,7 @@ class ConfigFile(Model):
     """A PostgreSQL URL. The default is SQLite in `state_dir`."""
     api: Api = Field(default_factory=Api)
     public: Public = Field(default_factory=Public)
+    secrets: Secrets = Field(default_factory=Secrets)
     run_as: Word | None = None
     """`submitter`, or the one Unix account that runs every task."""
     retention: Span | None = None

@@ -16,6 +16,7 @@ from heddle.spec.job_file import CAPACITY_TAG, MAX_RUNNING_TAG, MAX_TAG, MAX_TAG
 from heddle.spec.model import check
 from heddle.spec.pod import Pod
 from heddle.spec.problems import Flaw, quoted, shortened, suggestion, visible
+from heddle.spec.secrets import secret_flaws
 
 MAX_GANG = 4096  # each member is told of all the others, through its environment
 MAX_LAUNCH_BYTES = 256 * 1024  # each launch carries its own copy
@@ -34,7 +35,7 @@ def job_from(document: Document) -> JobSpec:
     sizing = [file.tags.get(tag) for tag in _SIZING_TAGS]
     job = JobSpec(
         name=file.name or _default_name(document),
-        groups=tuple(_group(group, pods[place], place, items) for place, group in enumerate(file.tasks)),
+        groups=tuple(_group(group, pods[place], place, items, file) for place, group in enumerate(file.tasks)),
         queue=file.queue,
         priority=file.priority,
         gang=GangSpec(file.gang.timeout, file.gang.on_timeout in ("fail", "hard")) if file.gang else None,
@@ -65,7 +66,7 @@ def _items(file: JobFile) -> dict[int, Item]:
     return {key: Item(item.env, _preference(item.prefer)) for key, item in models.items()}
 
 
-def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, Item]) -> GroupSpec:
+def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, Item], file: JobFile) -> GroupSpec:
     items = tuple(all_items[id(item)] for item in group.items or ())
     axes = axes_of(group)
     return GroupSpec(
@@ -77,6 +78,7 @@ def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, 
         items=items,
         axes=axes,
         env=group.env,
+        secrets=file.secrets | group.secrets,
         fetch=tuple(group.fetch),
         ports=pod.ports,
         open_files=pod.open_files,
@@ -122,6 +124,7 @@ def _flaws(file: JobFile, pods: Sequence[Pod], job: JobSpec) -> Iterator[Flaw]:
             yield Flaw(("params",), f"the parameter {quoted(name)} has no value", fix)
     if len(file.tags) > MAX_TAGS:
         yield Flaw(("tags",), f"has more than the limit of {MAX_TAGS} entries")
+    yield from secret_flaws(job)
     yield from _order_flaws(job.groups)
     yield from _sizing_flaws(job.queue_sizing or QueueSizing())
     if file.gang:

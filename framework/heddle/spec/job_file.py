@@ -15,6 +15,8 @@ from heddle.spec.fetch import SOURCE_SCHEMA, read_source
 from heddle.spec.fields import TEXT, Flag, Integer, Name, Names, Period, Positive, Seconds, Text, read_by
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad, quoted
+from heddle.spec.secrets import NAME as SECRET_NAME
+from heddle.spec.secrets import secret_name
 
 MAX_TASKS = 1_000_000
 MAX_GROUPS = 1000
@@ -43,6 +45,11 @@ def variable_name(value: object) -> str:
 def _variable(key: str, value: object) -> str:
     variable_name(key)
     return "" if value is None else fields.text(value)
+
+
+def _secret(key: str, value: object) -> str:
+    variable_name(key)
+    return secret_name(value)
 
 
 def _axis(key: str, value: object) -> list[str]:
@@ -135,6 +142,7 @@ _ENV_SCHEMA = {
     "additionalProperties": {"type": [*TEXT["type"], "null"]},
 }
 _MATRIX_SCHEMA = {**_ENV_SCHEMA, "additionalProperties": fields.one_or_more(TEXT)}
+_SECRETS_SCHEMA = {**_ENV_SCHEMA, "additionalProperties": {**TEXT, "pattern": f"^{SECRET_NAME.pattern}$"}}
 _TAGS_SCHEMA = {
     "type": "object",
     "properties": {CAPACITY_TAG: fields.RESOURCES, MAX_TAG: fields.RESOURCES},
@@ -142,6 +150,7 @@ _TAGS_SCHEMA = {
 }
 
 Env = Annotated[dict[str, str], read_by(fields.mapping_of(_variable, "{MODE: fast}"), _ENV_SCHEMA)]
+Secrets = Annotated[dict[str, str], read_by(fields.mapping_of(_secret, "{DB_PASSWORD: warehouse}"), _SECRETS_SCHEMA)]
 Command = Annotated[str | tuple[str, ...], read_by(_command, fields.one_or_more(TEXT))]
 PlainName = Annotated[str, read_by(_plain_name, {**TEXT, "minLength": 1, "maxLength": 64})]
 PortName = Annotated[str, read_by(_port_name, {"type": ["string", "boolean"], "pattern": f"^{_PORT_NAME.pattern}$"})]
@@ -256,6 +265,8 @@ class Group(Needs):
     items_from: Annotated[Manifest, BeforeValidator(_manifest, json_schema_input_type=Text | Manifest)] | None = None
     """In place of `count`: one task for each row of this file. The header of a .csv or .tsv names the variables.
     Any other file gives each task a line, in HEDDLE_ITEM."""
+    secrets: Secrets = Field(default_factory=dict)
+    """Variables for this group alone, each with the name of a secret from `heddle secret set`."""
     init: list[Step] = Field(default_factory=list, max_length=MAX_STEPS)
     """Steps that run first, one after another."""
     processes: list[Process] = Field(default_factory=list, max_length=MAX_STEPS)
@@ -319,4 +330,6 @@ class JobFile(Model):
     """Variables that must have a value, as from `heddle submit JOB -e NAME=VALUE`."""
     env: Env = Field(default_factory=dict)
     """Variables for every group."""
+    secrets: Secrets = Field(default_factory=dict)
+    """Variables for every group, each with the name of a secret from `heddle secret set`."""
     tasks: list[Group] = Field(min_length=1, max_length=MAX_GROUPS)

@@ -105,6 +105,17 @@ grant_keys = Table(
     Column("public_key", LargeBinary, nullable=False),
 )
 
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("changed", Double, nullable=False),
+    Column("changed_by", Text, nullable=False),
+    Column("key_id", Text, nullable=False),
+    Column("ciphertext", LargeBinary, nullable=False),
+)
+
 audit = Table(
     "audit",
     metadata,

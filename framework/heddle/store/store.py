@@ -12,6 +12,7 @@ from heddle.store.errors import Misdirected, StoreError
 from heddle.store.files import replacing
 from heddle.store.grant_keys import GrantKeys
 from heddle.store.jobs import Jobs
+from heddle.store.secrets import StoredSecrets
 from heddle.store.usage import Accounts
 from heddle.store.values import Action, AuditLine, IssuedToken
 
@@ -29,6 +30,7 @@ class Store:
         self.usage = Accounts(database)
         self.tokens = tokens.Tokens(database)
         self.grant_keys = GrantKeys(database)
+        self.secrets = StoredSecrets(database)
         self.audit = audit.Audit(database)
 
     def epoch(self) -> int:

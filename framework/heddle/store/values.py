@@ -79,6 +79,20 @@ class IssuedToken:
     info: TokenInfo
 
 
+@dataclass(frozen=True, slots=True)
+class SecretInfo:
+    owner: str
+    name: str
+    changed: float
+    changed_by: str
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSecret(SecretInfo):
+    key_id: str
+    ciphertext: bytes = field(repr=False)
+
+
 class Action(StrEnum):
     KILL = "kill_requested"
     MOVE = "moved"
@@ -87,6 +101,9 @@ class Action(StrEnum):
     CREATE_TOKEN = "token_created"
     REVOKE_TOKEN = "token_revoked"
     RESET_ADMIN_TOKEN = "admin_token_reset"
+    SET_SECRET = "secret_set"
+    REMOVE_SECRET = "secret_removed"
+    USE_SECRETS = "secrets_used"
     TEARDOWN = "teardown"
     REGISTER_ANEW = "framework_renewed"
 

@@ -11,13 +11,13 @@ from heddle.core.values.commands import Decision
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.records import AttemptRecord, JobRecord, Outcome
 from heddle.core.values.views import GroupProgress
-from heddle.store import audit, bulk, tokens, usage
+from heddle.store import audit, bulk, secrets, tokens, usage
 from heddle.store.codec import digest, encode, encode_job, storable
 from heddle.store.database import Database
 from heddle.store.errors import Deposed
 from heddle.store.history import last_change
 from heddle.store.schema import attempts, jobs, marks, scheduler, submissions
-from heddle.store.values import AuditLine, Claimed, IssuedToken, Marks
+from heddle.store.values import AuditLine, Claimed, IssuedToken, Marks, StoredSecret
 
 # Bounds on one step of pruning, which runs between two cycles of the loop.
 PRUNED_JOBS = 200
@@ -70,9 +70,10 @@ class Batch:
     audit: list[AuditLine] = field(default_factory=list)
     new_tokens: list[IssuedToken] = field(default_factory=list)
     revoked_tokens: list[str] = field(default_factory=list)
+    secrets: dict[tuple[str, str], StoredSecret | None] = field(default_factory=dict)  # by owner and name
 
     def __bool__(self) -> bool:
-        return bool(self.submissions or self.audit or self.new_tokens or self.revoked_tokens)
+        return bool(self.submissions or self.audit or self.new_tokens or self.revoked_tokens or self.secrets)
 
 
 class Writer:
@@ -100,6 +101,7 @@ class Writer:
             _write_jobs(connection, list(decision.jobs.values()), update="queue state ended record progress")
             usage.record(connection, decision.usage)
             audit.record(connection, batch.audit)
+            secrets.write(connection, batch.secrets)
             for token in batch.new_tokens:
                 tokens.add(connection, token)
             for token_id in batch.revoked_tokens:

@@ -84,6 +84,7 @@ class GroupSpec:
     time_limit: float | None = None
     kill_grace: float = 5.0
     axes: tuple[Axis, ...] = ()  # in place of items: a task for each combination, the last axis varying fastest
+    secrets: Mapping[str, str] = field(default_factory=dict)  # their names, by variable. The job's are among them
 
     def own_variables(self, index: int) -> Mapping[str, str]:
         """Returns the variables that set one task apart from the others of its group."""
@@ -127,6 +128,7 @@ class JobSpec:
     tags: Mapping[str, str] = field(default_factory=dict)
     queue_sizing: QueueSizing | None = None
     env: Mapping[str, str] = field(default_factory=dict)  # of every task; a group's goes over it
+    secret_owners: Mapping[str, str] = field(default_factory=dict)  # by the secret's name; set at submission
 
     @property
     def task_count(self) -> int:

@@ -3,7 +3,7 @@
 import json
 
 from alembic import op
-from sqlalchemy import Column, LargeBinary, Text, column, select, table, update
+from sqlalchemy import Column, Double, LargeBinary, Text, column, select, table, update
 
 revision = "0002"
 down_revision = "0001"
@@ -14,6 +14,19 @@ submissions = table("submissions", column("job_id", Text), column("spec", Text))
 def upgrade() -> None:
     spell_out_shell_commands()
     add_grant_keys()
+    add_secrets()
+
+
+def add_secrets() -> None:
+    op.create_table(
+        "secrets",
+        Column("owner", Text, primary_key=True),
+        Column("name", Text, primary_key=True),
+        Column("changed", Double, nullable=False),
+        Column("changed_by", Text, nullable=False),
+        Column("key_id", Text, nullable=False),
+        Column("ciphertext", LargeBinary, nullable=False),
+    )
 
 
 def add_grant_keys() -> None:

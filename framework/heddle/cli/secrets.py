@@ -1,0 +1,91 @@
+"""`heddle secret`, and the secrets of a `heddle run`. No value is ever an argument, which other users could see."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from heddle.cli import phrases
+from heddle.cli.errors import Invalid
+from heddle.cli.options import AsJson
+from heddle.cli.output import Table, note, print_json
+from heddle.cli.settings import connect
+
+if TYPE_CHECKING:
+    from heddle.core.values.job_spec import JobSpec
+
+LONGEST_INPUT = 60 * 1024  # bytes. Past the scheduler's limit, so that the scheduler states its own
+
+secret = typer.Typer(help="Set, list and remove the secrets that jobs name.", no_args_is_help=True)
+
+SecretName = Annotated[str, typer.Argument(metavar="NAME", help="What job files call it.")]
+OfQueue = Annotated[str | None, typer.Option("--queue", "-q", help="This queue's secret, for all jobs in or below it.")]
+OfUser = Annotated[str | None, typer.Option("--user", "-u", help="Another user's secret. For admins.")]
+
+
+@secret.command("set")
+def set_secret(name: SecretName, queue: OfQueue = None, user: OfUser = None, as_json: AsJson = False) -> None:
+    """Store a secret. Its value is read from stdin, or asked for."""
+    client = connect()
+    value = _typed(name) if sys.stdin.isatty() else value_in(sys.stdin.buffer.read(LONGEST_INPUT + 1))
+    stored = client.call("PUT", ("secrets", name), params={"queue": queue, "user": user}, json={"value": value})
+    if as_json:
+        return print_json(stored)
+    readers = " Whoever may submit to that queue, or to one below it, can read it in a job." if queue else ""
+    note(f"The secret {name} is set for the {stored['kind']} {stored['owner']}.{readers}")
+
+
+@secret.command("list")
+def list_secrets(as_json: AsJson = False) -> None:
+    """List the names of your secrets and of the queues'. No command shows a value."""
+    found = connect().get("secrets")["items"]
+    if as_json:
+        return print_json(found)
+    table = Table("NAME", "OWNER", "CHANGED", "BY")
+    for each in found:
+        table.add(each["name"], f"{each['kind']} {each['owner']}", phrases.moment(each["changed"]), each["changed_by"])
+    table.show()
+    if not found:
+        note("No secrets yet. `heddle secret set NAME` adds one.")
+
+
+@secret.command("remove")
+def remove_secret(name: SecretName, queue: OfQueue = None, user: OfUser = None) -> None:
+    """Remove a secret. Running tasks keep its value, and those that start later fail."""
+    connect().call("DELETE", ("secrets", name), repeatable=False, params={"queue": queue, "user": user})
+    note(f"The secret {name} is removed.")
+
+
+def value_in(content: bytes) -> str:
+    """Returns a single line without its ending, which `echo` and editors add, and several lines as they are."""
+    if len(content) > LONGEST_INPUT:
+        raise Invalid("The value on stdin is too long for a secret.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("The value on stdin is not UTF-8 text. Save it as UTF-8, or encode it with base64.") from None
+    if not (line := text.rstrip("\r\n")):
+        raise Invalid("There is no value on stdin. Give it like this: heddle secret set NAME < FILE")
+    return text if "\n" in line else line
+
+
+def values_for_run(jobs: Sequence["JobSpec"]) -> dict[str, str]:
+    """Returns each named secret's value, from the caller's own variable of the name that a job gives it."""
+    variables: dict[str, dict[str, None]] = {}
+    for variable, name in (pair for job in jobs for group in job.groups for pair in group.secrets.items()):
+        variables.setdefault(name, {})[variable] = None
+    values = {}
+    for name, names in variables.items():
+        given = {os.environ[variable] for variable in names if os.environ.get(variable)}
+        if len(given) > 1:
+            raise Invalid(f"{' and '.join(names)} stand for one secret, but have different values here.")
+        if not (given or sys.stdin.isatty()):
+            raise Invalid(f"`heddle run` has no stored secrets. Set {' or '.join(names)} in its environment.")
+        values[name] = given.pop() if given else _typed(name)
+    return values
+
+
+def _typed(name: str) -> str:
+    return str(typer.prompt(f"The value of {name}", hide_input=True, err=True))
