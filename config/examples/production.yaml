@@ -10,6 +10,7 @@ mesos:
 
 state_dir: /var/lib/heddle
 store: postgresql://heddle@db.example.com/heddle  # the password comes from ~/.pgpass
+secrets: {key_file: /etc/heddle/secrets.key}      # the same on both machines
 
 api:
   listen: "0.0.0.0:8088"

@@ -103,3 +103,8 @@ class Config:
     run_as: str = SUBMITTER
     retention: float = 30 * 24 * 3600.0  # of finished jobs; may be math.inf
     log: LogSettings = LogSettings()
+
+    @property
+    def on_postgresql(self) -> bool:
+        """Whether there may be standbys, which don't see this scheduler's `state_dir`."""
+        return (self.store or "").startswith("postgresql")

@@ -90,7 +90,7 @@ def _config(document: Document) -> Verdict:
 
 
 def _doubts(config: Config) -> Iterator[Flaw]:
-    if (config.store or "").startswith("postgresql") and not config.secrets_key_file:
+    if config.on_postgresql and not config.secrets_key_file:
         cause = "schedulers on PostgreSQL take no secrets until they share a key"
         yield Flaw(("store",), cause, "To use secrets, set `secrets.key_file`.")
     if executor_out_of_reach(config):

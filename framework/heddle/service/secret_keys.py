@@ -28,7 +28,7 @@ class Keys:
     def __init__(self, config: Config) -> None:
         self.file = config.secrets_key_file or config.state_dir / DEFAULT_FILE
         self._named = config.secrets_key_file is not None
-        self._shared_store = (config.store or "").startswith("postgresql")
+        self._shared_store = config.on_postgresql
         self._creating = threading.Lock()
 
     def encrypt(self, owner: str, name: str, value: str) -> tuple[str, bytes]:
