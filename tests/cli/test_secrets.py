@@ -14,9 +14,14 @@ def stdin(monkeypatch):
     return lambda content: monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
 
 
-@pytest.mark.parametrize("content", [b"p w", b"p w\n", b"p w\r\n", b"p w\n\n", b"\xef\xbb\xbfp w\r\n"])
+@pytest.mark.parametrize("content", [b"p w", b"p w\n", b"p w\r\n", b"\np w\n \n", b"\xef\xbb\xbfp w\r\n"])
 def test_a_line_is_the_same_however_it_was_saved(content):
     assert value_in(content) == "p w"
+
+
+def test_a_space_at_the_end_is_kept_and_remarked_on(capsys):
+    assert value_in(b"pw \n") == "pw "
+    assert "ends with a space" in capsys.readouterr().err
 
 
 def test_several_lines_are_kept_as_they_are():

@@ -66,9 +66,13 @@ def value_in(content: bytes) -> str:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Invalid("The value on stdin is not UTF-8 text. Save it as UTF-8, or encode it with base64.") from None
-    if not (line := text.rstrip("\r\n")):
+    if not (lines := [line for line in text.split("\n") if line.strip()]):
         raise Invalid("There is no value on stdin. Give it like this: heddle secret set NAME < FILE")
-    return text if "\n" in line else line
+    if len(lines) > 1:
+        return text
+    if (line := lines[0].removesuffix("\r")) != line.strip():
+        note("warning: the value begins or ends with a space, which is kept.")
+    return line
 
 
 def values_for_run(jobs: Sequence["JobSpec"]) -> dict[str, str]:
