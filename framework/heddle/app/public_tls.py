@@ -17,7 +17,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from heddle.app.request_timeout import PATIENCE, TimedProtocol
+from heddle.app import request_timeout
 from heddle.service.errors import CannotStart
 from heddle.settings import PublicSettings, Tls
 from heddle.store.files import replacing
@@ -62,14 +62,14 @@ class TlsOrPlain(asyncio.Protocol):
 
     def __init__(self, context: ssl.SSLContext, **for_uvicorn: Any) -> None:
         self._context = context
-        self._http = partial(TimedProtocol, **for_uvicorn)
+        self._http = partial(request_timeout.TimedProtocol, **for_uvicorn)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self._loop = asyncio.get_running_loop()
         # A transport can't peek. Its copy of the socket is closed before it has read anything.
         self._socket: socket.socket = transport.get_extra_info("socket").dup()
         transport.abort()
-        self._timer = self._loop.call_later(PATIENCE, self._choose)
+        self._timer = self._loop.call_later(request_timeout.PATIENCE, self._choose)
         self._loop.add_reader(self._socket, self._choose)
 
     def _choose(self) -> None:
