@@ -26,6 +26,22 @@ if TYPE_CHECKING:
         fingerprint: str | None  # the SHA-256 of its certificate. None: a CA vouches for the URL's host
         ca: str | None  # PEM. None: the system's CAs
 
+    class Entry(TypedDict):
+        """One line of a listing of files."""
+
+        path: str
+        folder: bool
+        mode: int
+        size: int
+        sha256: str | None
+
+    class Link(Entry):
+        """An entry, and where its content is to be sent or had."""
+
+        url: str  # with no host, it is the scheduler's
+        headers: dict[str, str]
+        content: str | None  # of a small file, in base64
+
     class Plan(TypedDict):
         """A task's `data`."""
 
@@ -43,6 +59,9 @@ if TYPE_CHECKING:
         gang: str | None  # the members' table: base64 of zlib of JSON, {column: [a value for each rank]}
         scheduler: NotRequired[Endpoint]
         grant: NotRequired[str]  # proves to `scheduler` which attempt is calling
+        job_files: NotRequired[bool]  # its job was submitted with files, which `scheduler` lists
+        inputs: NotRequired[list[str]]  # the groups whose outputs it is given
+        outputs: NotRequired[list[str]]  # patterns
         secrets: NotRequired[bool]  # it names some, and `scheduler` has their values
 
     class Ending(TypedDict):
@@ -63,7 +82,14 @@ RESUME = "resume"
 SCHEDULER = "scheduler"  # a message with the Endpoint of a new leader
 ATTEMPT_ROUTES = "/attempt"  # on the public port
 LOGS = ".logs"
+INPUTS = "inputs"
+JOB_FILES = ".heddle-files"  # where a shared executor keeps them, within its sandbox
 LONGEST_TAIL = 2048  # bytes of a failed step's stderr that the scheduler keeps
+
+
+def is_reserved(name: str) -> bool:
+    """Return whether Mesos or the executor may keep a file of this name in a task's folder."""
+    return name in ("stdout", "stderr", LOGS, ".tasks", ".gang.json") or name.startswith(".heddle-")
 
 
 def task_folder(task_id: str) -> str:

@@ -12,11 +12,11 @@ from binascii import a2b_base64, b2a_base64
 from functools import partial
 from time import monotonic
 
-from heddle_executor import endpoint, keeper, processes, workspace
+from heddle_executor import endpoint, keeper, processes, transfer_process, workspace
 from heddle_executor.agent import NEVER, TOKEN, Agent, log, parse_duration
 from heddle_executor.contract import FETCHING, RESUME, RUNNING, SCHEDULER, SUSPEND, ending, unstarted
-from heddle_executor.fetcher import Fetcher
 from heddle_executor.memory import OomKills
+from heddle_executor.transfer_process import TransferProcess
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Task:
         self.channel: socket.socket | None = None
         self.announce_at = NEVER
         self.fetching = False
+        self.inputs: TransferProcess | None = None  # while it fetches them
 
     def tell(self, verb: str, grace: float = 0.0) -> None:
         try:
@@ -60,7 +61,8 @@ class Executor:
         self._oom_kills = OomKills()
         self._tasks: dict[str, Task] = {}
         self._idle_keepers: dict[int, socket.socket] = {}  # their channels, by pid
-        self._fetcher: Fetcher | None = None  # while any task is fetching
+        self._fetcher: TransferProcess | None = None  # while any task waits for the files that all of them get
+        self._fetcher_acts_for: Task | None = None  # whose grant it uses
         self._has_files = False
         self._scheduler: Endpoint | None = None  # as last written
         self._idle_until = monotonic() + FIRST_TASK
@@ -139,16 +141,32 @@ class Executor:
         try:
             workspace.check_account(task.plan)
             self._note_scheduler(task.plan.get("scheduler"))
-            task.fetching = bool(task.plan["files"]) and not self._has_files
-            if task.fetching and not self._fetcher:
-                self._fetcher = Fetcher(task.plan, self._inherited)
         except OSError as error:
             self._end(task, unstarted(f"the task could not be set up: {error}"))
             return
-        if task.fetching:
-            task.announce_at = monotonic() + ANNOUNCE_AFTER
-        else:
-            self._begin(task)
+        transfer_process.prepare(task.plan)
+        task.fetching, task.announce_at = True, monotonic() + ANNOUNCE_AFTER
+        self._fetch(task)
+
+    def _fetch(self, task: Task) -> None:
+        """Take a task's next step towards its start: the files that all tasks get, and then its own inputs."""
+        plan = task.plan
+        try:
+            if (plan["files"] or plan.get("job_files")) and not self._has_files:
+                if not self._fetcher:
+                    self._fetcher = transfer_process.fetch_files(plan, self._inherited)
+                    self._fetcher_acts_for = task if plan.get("job_files") else None
+                return
+            if plan.get("inputs"):
+                task.inputs = transfer_process.fetch_inputs(task.id, plan, self._inherited)
+                return
+        except OSError as error:
+            self._end(task, unstarted(f"the task could not be set up: {error}"))
+            return
+        self._begin(task)
+
+    def _waiting_for_files(self) -> list[Task]:
+        return [task for task in self._tasks.values() if task.fetching and not task.inputs]
 
     def _note_scheduler(self, scheduler: Endpoint | None) -> None:
         if scheduler and scheduler != self._scheduler:
@@ -157,15 +175,22 @@ class Executor:
 
     def _after_fetch(self, failure: Ending | None) -> None:
         self._fetcher, self._has_files = None, not failure
-        for task in [task for task in self._tasks.values() if task.fetching]:
-            task.fetching = False
+        for task in self._waiting_for_files():
             if failure:
                 self._end(task, failure.copy())
             else:
-                self._begin(task)
+                self._fetch(task)
+
+    def _after_inputs(self, task: Task, failure: Ending | None) -> None:
+        task.inputs = None
+        if failure:
+            self._end(task, failure)
+        else:
+            self._begin(task)
 
     def _begin(self, task: Task) -> None:
         """Start a task that has its files. One that must never start twice first waits for an acknowledgement."""
+        task.fetching = False
         if task.plan["once"]:
             self._announce(task)
         else:
@@ -219,9 +244,13 @@ class Executor:
             self._idle_keepers.pop(pid).close()
         if self._fetcher and self._fetcher.pid in ended:
             self._after_fetch(self._fetcher.failure(ended[self._fetcher.pid]))
+        for task in list(self._tasks.values()) if ended else ():
+            if task.inputs and task.inputs.pid in ended:
+                self._after_inputs(task, task.inputs.failure(ended[task.inputs.pid]))
 
     def _kill_strays(self, rounds_left: int) -> None:
         ours = {*self._idle_keepers, *(task.pid for task in self._tasks.values())}
+        ours.update(task.inputs.pid for task in self._tasks.values() if task.inputs)
         if self._fetcher:
             ours.add(self._fetcher.pid)
         self._stray_rounds = rounds_left if processes.signal_all(signal.SIGKILL, spare=ours) else 0
@@ -247,9 +276,13 @@ class Executor:
         del self._tasks[task.id]
         if task.channel:
             task.channel.close()
-        if self._fetcher and not any(other.fetching for other in self._tasks.values()):
+        if task.inputs:
+            task.inputs.stop()
+        if self._fetcher and (task is self._fetcher_acts_for or not self._waiting_for_files()):
             self._fetcher.stop()
             self._fetcher = None
+            if self._leave_by == NEVER and (waiting := self._waiting_for_files()):
+                self._fetch(waiting[-1])  # a grant ends with its attempt. The download goes on from where it was
         killed = result["state"] == "TASK_FAILED" and result["exit_code"] in SIGKILLED and not result["reason"]
         if killed and self._oom_kills.count() > task.oom_kills:
             result["reason"] = "REASON_CONTAINER_LIMITATION_MEMORY"

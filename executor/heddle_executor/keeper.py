@@ -13,7 +13,7 @@ import select
 import signal
 from time import monotonic
 
-from heddle_executor import processes, stderr_tail, workspace
+from heddle_executor import processes, stderr_tail, transfer_process, workspace
 from heddle_executor.contract import LOGS, RESUME, SUSPEND, ending, log_file, unstarted
 from heddle_executor.masking import Mask
 
@@ -94,6 +94,7 @@ class Keeper:
         self._ending: Ending | None = None  # once it is known, all that is left is being stopped
         self._secrets: dict[str, str] = {}  # by variable
         self._failed_step: str | None = None
+        self._killed: Ending | None = None  # even if that came after its steps had finished
         self._deadline = NEVER  # of the time limit, and then of the grace
         self._suspended_at: float | None = None
         self._rounds_of_kill = 0
@@ -103,6 +104,8 @@ class Keeper:
             return failure
         self._deadline = (self._suspended_at or monotonic()) + (self._plan["time_limit"] or NEVER)
         result = self._run_steps()
+        if result["state"] == "TASK_FINISHED" and self._plan.get("outputs"):
+            result = self._upload_outputs() or result
         if self._failed_step:
             result["stderr_tail"] = stderr_tail.read(self._failed_step, Mask(self._secrets.values()))
         return result
@@ -117,6 +120,20 @@ class Keeper:
             return self._ending
         self._listen(0)
         return failure
+
+    def _upload_outputs(self) -> Ending | None:
+        """Return how the task ends if they are not stored. Its time limit is over, and a kill leaves it the grace."""
+        self._ending = self._killed
+        try:
+            upload = transfer_process.upload_outputs(self._plan, self._env)
+        except OSError as error:
+            return ending("TASK_FAILED", f"its outputs could not be stored: {error}", 0)
+        while upload.pid not in (ended := processes.reap()[0]):
+            if (left := self._deadline - monotonic() if self._ending else NEVER) <= 0:
+                upload.stop()
+                return self._ending
+            self._listen(min(left, LONGEST_WAIT))
+        return upload.failure(ended[upload.pid])
 
     def _pause(self, seconds: float) -> None:
         self._listen(seconds)
@@ -162,6 +179,8 @@ class Keeper:
 
     def _stop(self, result: Ending, grace: float, any_left: bool = True) -> None:
         """The first cause stands. A later one can only shorten the grace."""
+        if result["state"] == "TASK_KILLED":
+            self._killed = result
         if self._ending:
             self._deadline = min(self._deadline, monotonic() + grace)
             return

@@ -116,7 +116,7 @@ class Client:
     ) -> Any:
         if not (self._connection and self._connection.sock):
             scheduler = endpoint.read()
-            self._connection = _connect(scheduler, self._stall)
+            self._connection = connect(scheduler, self._stall)
             self._prefix = quote(urlsplit(scheduler["url"]).path, "/%") + ATTEMPT_ROUTES
         headers = {**self._authorization, **headers}
         if body is not None and not isinstance(body, bytes):
@@ -133,7 +133,7 @@ class Client:
         return result
 
 
-def _connect(scheduler: Endpoint, stall: float) -> HTTPSConnection:
+def connect(scheduler: Endpoint, stall: float) -> HTTPSConnection:
     """Return a connection whose peer has proved to be the scheduler. Nothing has been sent on it."""
     if pinned := scheduler["fingerprint"]:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

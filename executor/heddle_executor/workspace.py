@@ -6,7 +6,7 @@ import json
 import os
 from binascii import a2b_base64
 
-from heddle_executor.contract import task_folder
+from heddle_executor.contract import INPUTS, JOB_FILES, task_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,11 @@ def enter(task_id: str, plan: Plan) -> dict[str, str]:
     """Make this process ready to start the task's steps. Return the environment that they share."""
     if plan["shared"]:
         folder = task_folder(task_id)
-        os.makedirs(folder)
+        os.makedirs(folder, exist_ok=bool(plan.get("inputs")))
+        if plan.get("job_files"):
+            import shutil
+
+            shutil.copytree(JOB_FILES, folder, dirs_exist_ok=True)
         for file in plan["files"]:
             _copy(file["name"], f"{folder}/{file['name']}")
         os.chdir(folder)
@@ -49,11 +53,21 @@ def command_line(step: Step) -> list[str]:
 
 
 def tidy(sandbox: str, task_id: str, plan: Plan) -> None:
-    """Delete the copies that the task has left unchanged. Mesos frees nothing in a sandbox that is still in use."""
-    for name in (file["name"] for file in plan["files"] if plan["shared"]):
-        copy = f"{sandbox}/{task_folder(task_id)}/{name}"
+    """Delete a task's inputs and its unchanged copies. Mesos frees nothing in a sandbox that is still in use."""
+    if not plan["shared"]:
+        return
+    folder = f"{sandbox}/{task_folder(task_id)}"
+    originals = {file["name"]: f"{sandbox}/{file['name']}" for file in plan["files"]}
+    for parent, _, names in os.walk(root := f"{sandbox}/{JOB_FILES}") if plan.get("job_files") else ():
+        originals.update((f"{parent}/{name}"[len(root) + 1 :], f"{parent}/{name}") for name in names)
+    if plan.get("inputs"):
+        import shutil
+
+        shutil.rmtree(f"{folder}/{INPUTS}", ignore_errors=True)
+    for name, path in originals.items():
+        copy = f"{folder}/{name}"
         try:
-            ours, original = os.lstat(copy), os.stat(f"{sandbox}/{name}")
+            ours, original = os.lstat(copy), os.stat(path)
             if (ours.st_size, ours.st_mtime_ns) == (original.st_size, original.st_mtime_ns):
                 os.unlink(copy)
         except OSError:

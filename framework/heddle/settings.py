@@ -8,6 +8,7 @@ from heddle.core.values.policy import Acl, Policy
 from heddle.core.values.resources import Amounts
 
 SUBMITTER = "submitter"
+LARGEST_S3_UPLOAD = 5 << 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +82,23 @@ class PublicSettings:
 
 
 @dataclass(frozen=True, slots=True)
+class FileSettings:
+    store: Path | str | None = None  # a folder, or s3://BUCKET/PREFIX. None: a folder in `state_dir`
+    endpoint: str | None = None  # of a server other than Amazon's
+    region: str | None = None
+    credential: Credential | None = None  # None: wherever the S3 library finds one
+
+
+@dataclass(frozen=True, slots=True)
+class FileLimits:
+    """In bytes."""
+
+    max_file: int = LARGEST_S3_UPLOAD
+    max_per_user: int = 100 << 30
+    min_free: int = 1 << 30  # of a folder's disk
+
+
+@dataclass(frozen=True, slots=True)
 class LogSettings:
     format: str = "text"  # or json
     level: str = "info"  # debug, info, warning or error
@@ -103,8 +121,14 @@ class Config:
     run_as: str = SUBMITTER
     retention: float = 30 * 24 * 3600.0  # of finished jobs; may be math.inf
     log: LogSettings = LogSettings()
+    files: FileSettings = FileSettings()
+    file_limits: FileLimits = FileLimits()
 
     @property
     def on_postgresql(self) -> bool:
         """Whether there may be standbys, which don't see this scheduler's `state_dir`."""
         return (self.store or "").startswith("postgresql")
+
+    @property
+    def file_store(self) -> Path | str:
+        return self.files.store or self.state_dir / "files"

@@ -27,6 +27,12 @@ def duration(seconds: float) -> str:
     return "".join(parts)
 
 
+def size(count: int) -> str:
+    """Takes a count of bytes. Such as `1.5 GiB`."""
+    power = min(4, max(0, count.bit_length() - 1) // 10)
+    return f"{_number(count / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
 def explain(reason: Reason, now: float) -> str:
     soon = "" if reason.until is None else duration(round(reason.until - now, 1))
     return SENTENCES[reason.code](reason, soon)

@@ -18,14 +18,19 @@ def journal():
 
 
 @pytest.fixture(scope="module")
-def shared_stage(kind_of_cluster, journal, tmp_path_factory):
+def more_config():
+    return {}
+
+
+@pytest.fixture(scope="module")
+def shared_stage(kind_of_cluster, more_config, journal, tmp_path_factory):
     with ExitStack() as stack:
         if kind_of_cluster == "mesos":
             require_mesos()
             config = start_mesos(stack.enter_context(Cluster()))
         else:
             config = embedded_config()
-        stage = stack.enter_context(Stage(tmp_path_factory.mktemp("heddle"), journal, **config))
+        stage = stack.enter_context(Stage(tmp_path_factory.mktemp("heddle"), journal, **config, **more_config))
         wait_until(stage.is_ready)
         yield stage
 

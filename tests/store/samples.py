@@ -69,6 +69,8 @@ def full_job():
         time_limit=60.0,
         kill_grace=1.5,
         axes=({"SHARD": ("007", "008")},),
+        outputs=("*.json",),
+        inputs=("first",),
         secrets={"DB_PASSWORD": "warehouse"},
     )
     whole = JobSpec(
@@ -83,6 +85,8 @@ def full_job():
         lifetime=float("inf"),
         tags={"team": "a"},
         queue_sizing=QueueSizing({"cpus": 1}, {"cpus": 2}, 3),
+        files=("etl.py",),
+        file_set="ab" * 32,
     )
     reason = Reason(Code.TASK_FAILED, "g", "root.q", "u1", "n1", ("x",), {"a": 1}, {"b": 2}, {"c": 3}, 4, 5, 6.0, "d")
     return JobRecord(

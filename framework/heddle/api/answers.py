@@ -173,12 +173,14 @@ class JobDetail(Job):
     expires: float | None
     ending: JobState | None = Field(description="The state that it takes once its last task has stopped.")
     may_manage: bool
+    transfers: str | None = Field(description="A sentence, while tasks wait for a file store that is down or full.")
 
 
 class Why(Answer):
     id: str
     state: JobState
     reasons: list[Reason]
+    transfers: str | None
 
 
 class Spec(Answer):

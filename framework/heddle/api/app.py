@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from heddle.api import admin, answers, cluster, errors, jobs, logs, secrets, tasks, web
+from heddle.api import admin, answers, attempt_files, cluster, content, errors, files, jobs, logs, secrets, tasks, web
 from heddle.api.context import BEARER, Backend, refuse_unknown_parameters
 from heddle.api.gate import PREFIX, Gate
 from heddle.api.metrics import Metrics
@@ -35,9 +35,10 @@ def create_api(backend: Backend, metrics: Metrics) -> FastAPI:
     app.state.backend = backend
     app.add_middleware(Gate, service=backend.service, refuse=partial(_refuse, metrics))
     checks = [BEARER, Depends(refuse_unknown_parameters)]
-    for part in (jobs, tasks, logs, cluster, secrets, admin):
+    for part in (jobs, tasks, logs, files, cluster, secrets, admin):
         failure = {"model": answers.Failure, "description": "The request was refused, or can't be served now."}
         app.include_router(part.router, prefix=PREFIX, dependencies=checks, responses={"default": failure})
+    app.include_router(content.create_router())
     app.include_router(web.router)
     return app
 
@@ -49,6 +50,8 @@ def create_public(backend: Backend, metrics: Metrics, grants: Grants) -> FastAPI
     app.state.backend, app.state.grants = backend, grants
     app.state.behind_proxy = service.config.public.behind_proxy
     app.include_router(secrets.attempt_router, prefix=ATTEMPT_ROUTES)
+    app.include_router(attempt_files.router)
+    app.include_router(content.create_router())
     executor = bundle()
 
     @app.get("/metrics")

@@ -13,12 +13,16 @@ from fastapi.security import HTTPBearer
 
 from heddle.api.agent_reads import AgentReads
 from heddle.api.errors import ApiError
+from heddle.api.file_work import FileWork
 from heddle.api.intake import Intake
 from heddle.api.rate import RateLimit
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.files.files import Files
 from heddle.mesos.sandbox import Sandboxes
+from heddle.service.errors import Standby
 from heddle.service.service import Service
+from heddle.service.status import Role
 from heddle.spec.problems import quoted, suggestion
 from heddle.store.values import JobSummary
 
@@ -32,6 +36,8 @@ class Backend:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.store = service.store
+        self.files = Files(self.store.catalog, lambda: service.config)
+        self.file_work, self.output_work = FileWork(), FileWork()  # for users, and for executors
         self.submissions = RateLimit()
         self.intake = Intake()
         self.sandboxes = Sandboxes(service.mesos)
@@ -50,6 +56,11 @@ class Backend:
             if job := self._specs(job_id):
                 return job.spec
         raise _unknown(job_id)
+
+    def require_leader(self) -> None:
+        """Raises on a standby, for the routes that need no core but must not be served by two schedulers."""
+        if (status := self.service.status()).role is Role.STANDBY:
+            raise Standby(status.leader_url)
 
     def may_manage(self, user: User, job: JobSummary) -> bool:
         return self.service.may_manage(user, job.user, job.queue)

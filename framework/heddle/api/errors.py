@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from heddle.api import answers
 from heddle.core.values.reasons import Code, Refused
+from heddle.files.content import ContentError, Full, OverLimit
 from heddle.mesos.sandbox import SandboxError
 from heddle.service.errors import Conflict, Forbidden, NoKey, Overloaded, Standby, Unavailable, UnknownSecret
 from heddle.spec.problems import InvalidFile, TooLarge
@@ -33,6 +34,9 @@ PLAIN_ERRORS: Mapping[type[Exception], tuple[int, str]] = {
     Standby: (503, "standby"),
     Unavailable: (503, "unavailable"),
     StoreError: (503, "unavailable"),
+    Full: (507, "store_full"),
+    ContentError: (503, "unavailable"),
+    OverLimit: (413, "too_large"),
     SandboxError: (502, "log_unreadable"),
     Overloaded: (429, "overloaded"),
     UnknownSecret: (422, "unknown_secret"),

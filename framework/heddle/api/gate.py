@@ -14,7 +14,7 @@ from heddle.spec.problems import MAX_BYTES
 from heddle.store.errors import StoreError
 
 PREFIX = "/api/v1"
-SMALL_BODY = 64 * 1024  # of anything but a job file
+SMALL_BODY = 64 * 1024  # of anything but a job file or a listing of files
 
 
 class Gate:
@@ -29,7 +29,7 @@ class Gate:
         if scope["type"] != "http" or not scope["path"].startswith(PREFIX):
             return await self._app(scope, receive, send)
         limit = MAX_BYTES
-        if scope["path"] != f"{PREFIX}/jobs":
+        if scope["path"] not in (f"{PREFIX}/jobs", f"{PREFIX}/files"):
             limit = SMALL_BODY
             MutableHeaders(scope=scope)["Content-Type"] = "application/json"  # `curl -d` calls it a form
         request = Request(scope)
@@ -41,7 +41,7 @@ class Gate:
         except (ApiError, StoreError) as error:
             response = await self._refuse(request, error)
             return await response(scope, receive, send)
-        await self._app(scope, _bounded(receive, limit), _private(send))
+        await self._app(scope, bounded(receive, limit), _private(send))
 
     async def _authenticate(self, request: Request) -> User:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -60,7 +60,7 @@ def _check_size(size: int, limit: int) -> None:
         raise ApiError(413, "too_large", f"The request's body is larger than the limit of {stated}.")
 
 
-def _bounded(receive: Receive, limit: int) -> Receive:
+def bounded(receive: Receive, limit: int) -> Receive:
     """A chunked body states no length, so it is counted as it comes."""
     size = 0
 

@@ -13,6 +13,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from heddle.api import answers, bodies
 from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cursor
 from heddle.api.errors import ApiError
+from heddle.api.files import with_files
 from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState
@@ -51,13 +52,14 @@ async def submit_job(
     request: Request,
     response: Response,
     file: Annotated[str, Query(max_length=4096, description="Named in errors; its stem is the default name.")] = "job",
+    files: Annotated[str | None, Query(max_length=64, description="For `files`: the id from POST /files.")] = None,
     idempotency_key: Annotated[str | None, Header(pattern=r"^[!-~]{1,128}$")] = None,
 ) -> answers.Submitted:
     """Submit a job. Repeated with the same `Idempotency-Key`, it answers 200 with the first job's id."""
     await _count_submission(backend, user)
 
     def submit(document: Document) -> answers.Submitted:
-        spec = job_from(document)
+        spec = with_files(backend, user, job_from(document), files)
         job = backend.service.submit(user, spec, document.text(), idempotency_key)
         flaws = chain(warnings_of(job.warnings, spec, document), job_mistakes(document), variable_mistakes(spec))
         warnings = [answers.Problem.of(problem) for problem in document.locate(flaws)]
@@ -130,6 +132,7 @@ def show_job(backend: Back, user: Caller, job_id: str) -> answers.JobDetail:
         expires=job.expires,
         ending=None if job.ended else job.ending,
         may_manage=manager,
+        transfers=None if job.ended else _transfers(backend, job_id, manager),
     )
 
 
@@ -137,7 +140,7 @@ def show_job(backend: Back, user: Caller, job_id: str) -> answers.JobDetail:
 def explain_job(backend: Back, user: Caller, job_id: str) -> answers.Why:
     """Why its tasks wait, the most telling reason first; or why it ended short of success."""
     job = show_job(backend, user, job_id)
-    return answers.Why(id=job.id, state=job.state, reasons=job.reasons)
+    return answers.Why(id=job.id, state=job.state, reasons=job.reasons, transfers=job.transfers)
 
 
 @router.get("/{job_id}/spec")
@@ -175,6 +178,14 @@ async def _count_submission(backend: Backend, user: User) -> None:
         await asyncio.sleep(REFUSAL_PAUSE)  # or a client that ignores Retry-After keeps the interpreter busy
         message = f"Each user may submit {burst} jobs at once, then {rate:g} a second. Try again in a moment."
         raise ApiError(429, "rate_limited", message, {"Retry-After": str(math.ceil(wait))})
+
+
+def _transfers(backend: Backend, job_id: str, manager: bool) -> str | None:
+    if not (causes := backend.files.delays.causes(job_id)):
+        return None
+    tasks = "1 task is" if len(causes) == 1 else f"{len(causes):,} tasks are"
+    cause = f" The cause: {causes[-1].rstrip('.')}." if manager else ""
+    return f"{tasks} waiting for the file store, which loses no work and uses no retry.{cause}"
 
 
 def _with_views(backend: Backend, jobs: Sequence[JobSummary]) -> list[tuple[JobSummary, JobView | None]]:

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from heddle.api import answers
 from heddle.api.context import Back, Backend, Caller
 from heddle.api.errors import ApiError
-from heddle.core.values.job_spec import JobSpec
+from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.records import AttemptRecord
 from heddle.mesos.sandbox import Chunk, main_step, step_names
 from heddle.service.errors import Unavailable
@@ -63,6 +63,24 @@ def masked(read: Callable[[int, int], Chunk], mask: Mask, offset: int, length: i
     return Chunk(offset, data[offset - start :][:length], wide.size)
 
 
+def find_attempt(
+    backend: Backend, user: User, job_id: str, attempt_id: str, what: str
+) -> tuple[JobSpec, AttemptRecord]:
+    """Returns the job's outline and the attempt, if the user may read `what` it has on its agent."""
+    backend.require_manager(user, backend.summary(job_id), what)
+    attempt = backend.store.jobs.attempt(attempt_id)
+    if attempt is None or attempt.job_id != job_id:
+        raise ApiError(404, "unknown_attempt", f"Job {job_id} has no attempt {quoted(attempt_id)}.")
+    return backend.outline(job_id), attempt
+
+
+def framework_id_of(backend: Backend) -> str:
+    status = backend.service.status()
+    if status.framework_id is None:
+        raise Unavailable(status.problem or "The scheduler is not registered with Mesos yet.")
+    return status.framework_id
+
+
 def _find_log(
     backend: Back,
     user: Caller,
@@ -71,20 +89,13 @@ def _find_log(
     step: Annotated[str | None, Query(description="By default, the first main process.")] = None,
     stream: Literal["stdout", "stderr"] = "stdout",
 ) -> LogFile:
-    backend.require_manager(user, backend.summary(job_id), "logs")
-    attempt = backend.store.jobs.attempt(attempt_id)
-    if attempt is None or attempt.job_id != job_id:
-        raise ApiError(404, "unknown_attempt", f"Job {job_id} has no attempt {quoted(attempt_id)}.")
-    spec = backend.outline(job_id)
+    spec, attempt = find_attempt(backend, user, job_id, attempt_id, "logs")
     group = spec.groups[attempt.group]
     step = step or main_step(group)
     if step not in (steps := step_names(group)):
         raise ApiError(404, "unknown_step", f"The task has no step {quoted(step)}. {suggestion(step, steps)}")
-    status = backend.service.status()
-    if status.framework_id is None:
-        raise Unavailable(status.problem or "The scheduler is not registered with Mesos yet.")
     mask = Mask(backend.service.secrets.to_mask(spec))
-    return LogFile(backend, status.framework_id, spec, attempt, step, stream, mask)
+    return LogFile(backend, framework_id_of(backend), spec, attempt, step, stream, mask)
 
 
 Log: TypeAlias = Annotated[LogFile, Depends(_find_log)]

@@ -17,6 +17,8 @@ from heddle.api.context import Backend
 from heddle.api.metrics import Metrics
 from heddle.app import servers
 from heddle.app.public_tls import PublicTls
+from heddle.files.content import ContentError
+from heddle.files.sweeper import sweeping
 from heddle.local.embedded import ClusterError, embedded_cluster
 from heddle.mesos.access import Access
 from heddle.mesos.bundle import bundle
@@ -32,7 +34,7 @@ from heddle.service.loop import Loop
 from heddle.service.offline import ADMIN_TOKEN
 from heddle.service.service import Service
 from heddle.settings import Config
-from heddle.spec.config import executor_out_of_reach
+from heddle.spec.config import executor_out_of_reach, files_unshared
 from heddle.store import tokens
 from heddle.store.database import Database
 from heddle.store.errors import StoreError
@@ -74,7 +76,7 @@ def running(config: Config, config_path: Path | None = None, *, outlive: bool = 
     with ExitStack() as stack:
         try:
             scheduler = _start(stack, config, config_path, outlive)
-        except (StoreError, ClusterError) as error:
+        except (StoreError, ClusterError, ContentError) as error:
             raise CannotStart(str(error)) from None
         except OSError as error:
             raise CannotStart(f"Can't use {error.filename or config.state_dir}: {error.strerror}.") from None
@@ -111,6 +113,9 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
     metrics = Metrics(service)
     service.observers.extend([metrics.observe, logs.log_cycle])
     backend = Backend(service)
+    stack.enter_context(sweeping(backend.files, lambda: leadership.epoch is not None))
+    if files_unshared(config):
+        log.warning("a standby would not find this scheduler's files; set `files.store`")
 
     # Agents must be able to fetch the executor for as long as anything can be launched.
     stack.enter_context(

@@ -9,11 +9,12 @@ from typing import Literal, TypeAlias
 from heddle.core.values.reasons import Refused
 from heddle.settings import Config
 from heddle.sim.scenario_file import ScenarioFile
-from heddle.spec.config import executor_out_of_reach, load_config, survey_config
+from heddle.spec.config import executor_out_of_reach, files_unshared, load_config, survey_config
 from heddle.spec.config_file import ConfigFile
 from heddle.spec.document import Document, load_document
 from heddle.spec.job import job_from
 from heddle.spec.job_file import JobFile
+from heddle.spec.job_files import clash, entries_on_disk
 from heddle.spec.mistakes import config_mistakes, job_mistakes, variable_mistakes
 from heddle.spec.policy_checks import queues_by_path
 from heddle.spec.problems import Flaw, Problem, closest
@@ -65,6 +66,8 @@ def validate_file(path: Path, config: Path | None = None, env: Mapping[str, str]
 
 def _job(document: Document, config_file: Path | None) -> Verdict:
     job = job_from(document)
+    if cause := clash(job, (entry["path"] for entry in entries_on_disk(document, document.folder))):
+        document.refuse([Flaw(("files",), cause.rstrip("."))])
     doubts, foreseen = [], []
     if config_file:
         from heddle.app.trial import depends_on_user, try_job  # brings in the whole core
@@ -93,6 +96,9 @@ def _doubts(config: Config) -> Iterator[Flaw]:
     if config.on_postgresql and not config.secrets_key_file:
         cause = "schedulers on PostgreSQL take no secrets until they share a key"
         yield Flaw(("store",), cause, "To use secrets, set `secrets.key_file`.")
+    if files_unshared(config):
+        cause = "each scheduler keeps files in its own `state_dir`, where a standby that takes over would not find them"
+        yield Flaw(("store",), cause, "With standbys, set `files.store` to s3://... or to a folder that they share.")
     if executor_out_of_reach(config):
         cause = "agents on other machines cannot fetch the executor from a loopback address"
         yield Flaw(("public", "listen"), cause, "Listen at an address that they reach, or set `public.url`.")

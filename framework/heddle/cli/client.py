@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 import requests
@@ -14,6 +14,9 @@ from urllib3.exceptions import ConnectTimeoutError
 from heddle.cli.errors import Failure, Invalid
 from heddle.cli.output import Json, note
 from heddle.cli.settings import Settings
+
+if TYPE_CHECKING:
+    from heddle_executor.connections import Connections
 
 TIMEOUT = (3.0, 120.0)  # to connect, and to be answered
 SIGN_OF_LIFE = 3.0
@@ -105,9 +108,16 @@ class Client:
         offset, size, ended = (answer["headers"][f"Heddle-{name}"] for name in ("Offset", "Size", "Ended"))
         return LogChunk(answer["content"], int(offset), int(size), ended == "true")
 
-    def submit(self, content: bytes, file: str, key: str) -> Json:
+    def submit(self, content: bytes, file: str, key: str, files: str | None = None) -> Json:
         headers = {"Idempotency-Key": key, "Content-Type": "application/yaml"}
-        return self.call("POST", ("jobs",), data=content, params={"file": file}, headers=headers)
+        return self.call("POST", ("jobs",), data=content, params={"file": file, "files": files}, headers=headers)
+
+    def connections(self) -> "Connections":
+        """Returns connections for the links to files. A link with no host is the scheduler's that answered last."""
+        from heddle_executor.connections import Connections, connection_to
+
+        ca_file = str(self._settings.ca_file or requests.certs.where())  # type: ignore[attr-defined]
+        return Connections(lambda: (connection_to(self._urls[0], ca_file), urlsplit(self._urls[0]).path), ca_file)
 
     def call(self, method: str, path: tuple[str, ...], repeatable: bool = True, **request: Any) -> Json:
         if blank := [part for part in path if not part.strip(".")]:

@@ -3,12 +3,16 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from heddle.cli.errors import Invalid
 from heddle.spec.document import decode, parse_document, read_bytes
 from heddle.spec.manifest import load_manifests
 from heddle.spec.problems import MAX_BYTES, MAX_QUOTED, visible
 from heddle.spec.yaml_text import written
+
+if TYPE_CHECKING:
+    from heddle.cli.transfers import Upload
 
 ONE_OFF = "command line"  # stands for the file's name in errors
 
@@ -20,6 +24,18 @@ def from_file(path: Path, name: str, folder: Path, env: Mapping[str, str], queue
     # The scheduler parses the file in any case, so a large one is parsed here only if it may name a manifest.
     manifests = load_manifests(parse_document(text, name, folder)) if "items_from" in text else {}
     return _with(text, env, queue, manifests) if env or queue or manifests else content
+
+
+def files_of(body: bytes, name: str, folder: Path) -> "Upload | None":
+    """Returns the files that the job in a submission's body names, if any. Raises InvalidFile if one is missing."""
+    if "files" not in decode(body, name):  # spares parsing a large job
+        return None
+    from heddle.cli.transfers import Upload
+    from heddle.spec.job_files import entries_on_disk
+    from heddle.spec.submission import parse_submission
+
+    entries = entries_on_disk(parse_submission(body, name), folder)
+    return Upload(folder, entries) if entries else None
 
 
 def from_command(

@@ -74,6 +74,8 @@ def status(job_id: JobId, as_json: AsJson = False) -> None:
     if job["reasons"]:
         say()
         _show_reasons(job["reasons"])
+    if job["transfers"]:
+        say(f"\n{job['transfers']}")
         _show_stderr(job)
 
 
@@ -83,9 +85,11 @@ def why(job_id: JobId, as_json: AsJson = False) -> None:
     if as_json:
         return print_json(answer)
     verb = {"pending": "is", "running": "is", "killed": "was"}.get(answer["state"], "has")
-    calm = ", and none of its tasks waits" if answer["state"] == "running" else ""
+    calm = ", and none of its tasks waits" if answer["state"] == "running" and not answer["transfers"] else ""
     say(f"{answer['id']} {verb} ", phrases.state(answer["state"]), ":" if answer["reasons"] else f"{calm}.")
     _show_reasons(answer["reasons"])
+    if answer["transfers"]:
+        say(answer["transfers"])
     _show_stderr(answer)
 
 

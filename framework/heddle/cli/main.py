@@ -10,7 +10,22 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from heddle.cli import actions, admin, cluster, files, jobs, kill, logs, run, secrets, server, simulate, submit, usage
+from heddle.cli import (
+    actions,
+    admin,
+    cluster,
+    files,
+    jobs,
+    kill,
+    logs,
+    results,
+    run,
+    secrets,
+    server,
+    simulate,
+    submit,
+    usage,
+)
 from heddle.cli.errors import Failure
 from heddle.cli.output import note, say
 
@@ -30,6 +45,8 @@ SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
         "status": jobs.status,
         "why": jobs.why,
         "logs": logs.logs,
+        "get": results.get,
+        "ls": results.ls,
         "tasks": jobs.tasks,
         "events": jobs.events,
         "spec": jobs.spec,

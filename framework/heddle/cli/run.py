@@ -1,5 +1,6 @@
 """`heddle run`: a scheduler and a cluster that last as long as some jobs."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,9 @@ def run(
     files: Annotated[list[Path], typer.Argument(metavar="JOB", help="Job files, in YAML or JSON.")],
     config: ConfigFile = None,
     env: Variables = None,
+    to: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to save the jobs' outputs, as DIR/JOB_ID/GROUP/INDEX/...")
+    ] = Path("outputs"),
     as_json: AsJson = False,
 ) -> None:
     """Run jobs on a scheduler of their own, and show their output. Exits 0 only if all succeed."""
@@ -27,6 +31,7 @@ def run(
     contents = [(file, job_request.from_file(file, str(file), file.parent, variables(env))) for file in files]
     # A typo is found before anything starts.
     specs = [job_from(parse_submission(content, str(file))) for file, content in contents]
+    uploads = [job_request.files_of(content, str(file), file.parent) for file, content in contents]
     secrets = values_for_run(specs)
 
     note(
@@ -35,15 +40,22 @@ def run(
     if usual := configured_scheduler():
         note(f"warning: `heddle run` does not use {usual}. To run a job there, use `heddle submit`.")
     from heddle.cli.temporary import check_admission, temporary_scheduler
+    from heddle.cli.transfers import check_target, save_outputs
     from heddle.cli.trial import Trial
 
     check_admission(files, specs, settings, configured=config is not None)
+    keep = [any(group.outputs for group in spec.groups) for spec in specs]
+    if any(keep):
+        check_target(to)  # the scheduler's store goes with it, so there is no second chance
     with temporary_scheduler(settings) as client:
         for name, value in secrets.items():
             client.call("PUT", ("secrets", name), json={"value": value})
         trial = Trial(client, as_json, alone=settings.mesos.embedded)
         trial.introduce()
-        jobs = trial.run([trial.submit(file, content) for file, content in contents])
+        sets = [upload.send(client) if upload else None for upload in uploads]
+        jobs = trial.run([trial.submit(*content, set_id) for content, set_id in zip(contents, sets, strict=True)])
+        for job in compress(jobs, keep):
+            save_outputs(client, job["id"], to / job["id"])
     if as_json:
         print_json(jobs)
     if any(job["state"] != "succeeded" for job in jobs):

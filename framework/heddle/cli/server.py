@@ -42,5 +42,6 @@ def backup(
     settings = config_in(config)
     offline.backup(settings, destination)
     note(f"The store is copied to {destination}.")
+    note(f"It leaves out the content of jobs' files and outputs. To keep that too, now copy {settings.file_store}.")
     if (key_file := Keys(settings).file).exists():
         note(f"The copy's secrets can't be read without {key_file}, which is not in it. Keep that file apart.")

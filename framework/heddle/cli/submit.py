@@ -84,8 +84,9 @@ def submit(
     else:
         raise Invalid("Give either a job file, or a command after `--`, as in: heddle submit --cpus 2 -- make test")
 
+    upload = job_request.files_of(body, source, file.parent) if file else None
     client = connect()
-    submitted = _send(client, body, source, key)
+    submitted = _send(client, body, source, key, upload.send(client, quiet) if upload else None)
     warn_of(submitted)
     if follow:
         return conclude([_follow(client, submitted, timeout, quiet)], None)
@@ -107,12 +108,12 @@ def _check_options(key: str | None, queue: str | None, follows_as_json: bool) ->
         raise Invalid("--follow prints the tasks' own output. For JSON, use `heddle logs ID --follow --json`.")
 
 
-def _send(client: "Client", body: bytes, source: str, key: str | None) -> Json:
+def _send(client: "Client", body: bytes, source: str, key: str | None, files: str | None) -> Json:
     import uuid
 
     key = key or uuid.uuid4().hex
     try:
-        return client.submit(body, source, key)
+        return client.submit(body, source, key, files)
     except Failure as failure:
         if not client.in_doubt or failure.exit_code == 2:
             raise

@@ -23,7 +23,7 @@ from heddle.cli.settings import Settings
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code
 from heddle.service.service import Service
-from heddle.settings import Address, ApiSettings, Config, PublicSettings
+from heddle.settings import Address, ApiSettings, Config, FileSettings, PublicSettings
 
 CONNECT_WITHIN = 30.0
 NODES_WITHIN = 10.0
@@ -65,6 +65,8 @@ def _apart(config: Config, folder: Path, user: User) -> Config:
         config,
         state_dir=folder,
         store=None,
+        files=FileSettings(),
+        file_limits=replace(config.file_limits, min_free=0),  # nobody could lower it while a task waits
         secrets_key_file=None,
         mesos=replace(config.mesos, failover_timeout=min(config.mesos.failover_timeout, FAILOVER_TIMEOUT)),
         api=ApiSettings(Address("127.0.0.1", 0)),

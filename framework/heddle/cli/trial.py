@@ -56,9 +56,9 @@ class Trial:
             table.show(stderr=True)
         note()
 
-    def submit(self, file: Path, content: bytes) -> str:
+    def submit(self, file: Path, content: bytes, files: str | None) -> str:
         try:
-            submitted = self._client.submit(content, str(file), uuid.uuid4().hex)
+            submitted = self._client.submit(content, str(file), uuid.uuid4().hex, files)
         except Denied as refusal:
             raise Failure(f"{file}: {refusal}", refusal.exit_code) from refusal
         warn_of(submitted)

@@ -4,6 +4,7 @@ import shutil
 import time
 import uuid
 from base64 import b64encode
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import urlopen
@@ -13,6 +14,7 @@ from heddle.mesos.resources import Json
 
 FETCH_TIMEOUT = 60.0
 LONGEST_READ = 1 << 16
+SANDBOX_DEPTH = 6  # frameworks/ID/executors/ID/runs/ID
 KEPT_FOR = 7 * 24 * 3600.0
 
 
@@ -44,9 +46,7 @@ def fetch(uri: Json, sandbox: Path) -> None:
 
 
 def read(root: Path, path: str, offset: int, length: int = LONGEST_READ) -> Json:
-    """The path is the virtual one, /frameworks/..., or the real one."""
-    file = (root / (path[1:] if path.startswith("/frameworks/") else path)).resolve()
-    if not (file.is_relative_to(root) and file.is_file()):
+    if not (file := _resolve(root, path)).is_file():
         raise Rejected("no such file in a sandbox", 404)
     if min(offset, length) < 0:
         raise Rejected("the offset and length can't be negative")
@@ -54,6 +54,27 @@ def read(root: Path, path: str, offset: int, length: int = LONGEST_READ) -> Json
         stream.seek(offset)
         data = stream.read(min(length, LONGEST_READ))
     return {"size": file.stat().st_size, "data": b64encode(data).decode()}
+
+
+def list_files(root: Path, path: str) -> list[Json]:
+    if not (folder := _resolve(root, path)).is_dir():
+        raise Rejected("no such folder in a sandbox", 404)
+    infos = []
+    for file in folder.iterdir():
+        with suppress(FileNotFoundError):  # a task has just removed it
+            found = file.lstat()
+            name, mtime = file.name.encode(errors="replace").decode(), {"nanoseconds": found.st_mtime_ns}
+            infos.append({"path": f"{path}/{name}", "mode": found.st_mode, "size": found.st_size, "mtime": mtime})
+    return infos
+
+
+def _resolve(root: Path, path: str) -> Path:
+    """Takes the virtual path, /frameworks/..., or the real one. As on Mesos, no link leads out of its sandbox."""
+    named = root / (path[1:] if path.startswith("/frameworks/") else path)
+    file, sandbox = named.resolve(), Path(*named.parts[: len(root.parts) + SANDBOX_DEPTH]).resolve()
+    if not (file.is_relative_to(root) and file.is_relative_to(sandbox)):
+        raise Rejected("no such file in a sandbox", 404)
+    return file
 
 
 def collect_old(root: Path) -> None:

@@ -48,7 +48,8 @@ MESSAGES = {
     "Update": "!status:Status",
     "Status": "!task_id:Value !state:State !source !uuid executor_id:Value message reason data timestamp labels:Labels",
     "Data": "!data",
-    "OperatorCall": "!type read_file:ReadFile",
+    "OperatorCall": "!type read_file:ReadFile list_files:ListFiles",
+    "ListFiles": "!path",
     "ReadFile": "!path !offset length",
 }
 ENUMS = {

@@ -49,6 +49,9 @@ def plan(placed: Placed, gang: str | None, may_be_root: bool) -> "contract.Plan"
         "files": [{"url": url_of(source), "name": file_name(source)} for source in group.fetch],
         "linger": placed.linger,
         "gang": gang,
+        "job_files": placed.job.spec.file_set is not None,
+        "inputs": list(group.inputs),
+        "outputs": list(group.outputs),
     }
 
 

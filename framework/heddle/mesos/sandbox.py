@@ -1,5 +1,7 @@
-"""Reading tasks' logs from their agents."""
+"""Reading tasks' logs and folders from their agents."""
 
+import posixpath
+import stat
 import time
 from binascii import a2b_base64
 from collections.abc import Callable
@@ -11,6 +13,7 @@ import requests
 from heddle.core.values.job_spec import GroupSpec, JobSpec
 from heddle.core.values.records import AttemptRecord, Report
 from heddle.mesos.agent_api import AgentConnection
+from heddle.mesos.resources import Json
 from heddle.mesos.sandbox_paths import sandbox_of
 from heddle.settings import MesosSettings
 from heddle_executor.contract import log_file, task_folder
@@ -29,6 +32,15 @@ class Chunk:
     offset: int
     data: bytes
     size: int  # of the whole log
+
+
+@dataclass(frozen=True, slots=True)
+class FolderEntry:
+    name: str
+    folder: bool
+    mode: int
+    size: int
+    modified: float
 
 
 def step_names(group: GroupSpec) -> list[str]:
@@ -74,6 +86,25 @@ class Sandboxes:
                 raise SandboxError(f"{attempt.hostname} has no sandbox for this task. Mesos removes old ones.")
         return nothing
 
+    def list(self, framework_id: str, spec: JobSpec, attempt: AttemptRecord, path: str) -> list[FolderEntry] | None:
+        """Returns what is at `path` within the task's folder, by name, or None if there is no such folder."""
+        if spec.shared_executor and not attempt.sandbox:
+            return None if path else []
+        sandbox = sandbox_of(attempt, framework_id)
+        folder = f"{sandbox}/{task_folder(attempt.id)}" if spec.shared_executor else sandbox
+        with AgentConnection(self._settings, attempt.address) as agent:
+            answer = _call(agent, attempt, "list_files", path=f"{folder}/{path}".rstrip("/"))
+            if answer is None and attempt.ended and _call(agent, attempt, "list_files", path=sandbox) is None:
+                raise SandboxError(f"{attempt.hostname} has no sandbox for this task. Mesos removes old ones.")
+        if answer is None:
+            return None if path else []
+        return sorted(map(_folder_entry, answer.get("file_infos", ())), key=lambda entry: entry.name)
+
+
+def _folder_entry(info: Json) -> FolderEntry:
+    mode, modified = int(info["mode"]), int(info["mtime"]["nanoseconds"]) / 1e9
+    return FolderEntry(posixpath.basename(info["path"]), stat.S_ISDIR(mode), mode & 0o777, int(info["size"]), modified)
+
 
 def _read_range(read: Callable[[int, int], Chunk | None], offset: int, length: int) -> Chunk | None:
     """Joins as many reads as the range takes, since an agent gives only 16 pages at a time."""
@@ -91,9 +122,15 @@ def _read_range(read: Callable[[int, int], Chunk | None], offset: int, length: i
 
 def _read_file(agent: AgentConnection, attempt: AttemptRecord, path: str, offset: int, length: int) -> Chunk | None:
     """Returns None if there is no such file."""
+    answer = _call(agent, attempt, "read_file", path=path, offset=offset, length=length)
+    return None if answer is None else Chunk(offset, a2b_base64(answer.get("data", "")), int(answer["size"]))
+
+
+def _call(agent: AgentConnection, attempt: AttemptRecord, kind: str, **body: object) -> Json | None:
+    """Returns the body of the agent's answer, or None if there is no such path."""
     name = f"The agent on {attempt.hostname} ({attempt.address})"
     try:
-        response = agent.call({"type": "READ_FILE", "read_file": {"path": path, "offset": offset, "length": length}})
+        response = agent.call({"type": kind.upper(), kind: body})
     except requests.exceptions.SSLError as error:
         raise SandboxError(f"{name} failed the TLS check. See `mesos.ca_file` in the config.") from error
     except OSError as error:
@@ -103,7 +140,8 @@ def _read_file(agent: AgentConnection, attempt: AttemptRecord, path: str, offset
     if response.status_code in (401, 403):
         raise SandboxError(f"{name} refuses the scheduler's credentials. See `mesos.agent` in the config.")
     try:
-        answer = response.json()["read_file"]
-        return Chunk(offset, a2b_base64(answer.get("data", "")), int(answer["size"]))
+        answer: Json = response.json()[kind]
     except (ValueError, KeyError):
-        raise SandboxError(f"{name} would not read the log: status {response.status_code}.") from None
+        what = "read the log" if kind == "read_file" else "list the folder"
+        raise SandboxError(f"{name} would not {what}: status {response.status_code}.") from None
+    return answer

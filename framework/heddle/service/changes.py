@@ -9,7 +9,8 @@ from heddle import words
 from heddle.core.values.policy import Acl, Percent, Portions, Weight
 from heddle.settings import Address, Config
 
-LIVE = ("policy", "retention", "log", "embedded_trusted")  # the parts of a config that a reload puts in force
+# The parts of a config that a reload puts in force.
+LIVE = ("policy", "retention", "log", "embedded_trusted", "file_limits")
 
 # Fields that a file calls something else. With "", what is inside stands one level up.
 KEYS = {
@@ -19,6 +20,7 @@ KEYS = {
     "label_allotments": "per_label",
     "embedded_nodes": "embedded.nodes",
     "embedded_trusted": "embedded.trusted",
+    "file_limits": "files",
     "secrets_key_file": "secrets.key_file",
     "masters": "master",
     "zookeeper": "master",
@@ -26,6 +28,7 @@ KEYS = {
     "kind": "rule",
 }
 AMOUNTS = {"max", "max_task", "mesos.total", "resources"}
+BYTES = {"max_file", "max_per_user", "min_free"}
 NOT_TIMES = {"minimum_percent", "factor", "weights", "submissions_per_second"}
 WHOLE = (Acl, Address, Percent, Portions, Weight)  # values that read better in one piece
 
@@ -92,6 +95,8 @@ def _show(value: Any, key: str) -> str:
     match value:
         case bool():
             return str(value).lower()
+        case int() if key in BYTES:
+            return words.size(value)
         case float():
             return "unlimited" if value == math.inf else f"{value:g}" if key in NOT_TIMES else words.duration(value)
         case Percent(percent):

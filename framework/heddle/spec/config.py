@@ -5,12 +5,16 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from heddle.core.values.resources import UNIT
 from heddle.settings import (
     DEFAULT_NODES,
+    LARGEST_S3_UPLOAD,
     ApiSettings,
     Config,
     Credential,
     EmbeddedNode,
+    FileLimits,
+    FileSettings,
     LogSettings,
     MesosSettings,
     PublicSettings,
@@ -66,6 +70,15 @@ def executor_out_of_reach(config: Config) -> bool:
     return not (config.mesos.embedded or config.public.url) and is_loopback(config.public.listen.host)
 
 
+def files_unshared(config: Config) -> bool:
+    """Returns whether the database allows standbys, but the file store is each scheduler's own."""
+    return config.on_postgresql and config.files.store is None
+
+
+def _is_s3(files: config_file.Files) -> bool:
+    return (files.store or "").startswith("s3://")
+
+
 class _Builder:
     def __init__(self, folder: Path) -> None:
         self.flaws: list[Flaw] = []
@@ -87,6 +100,8 @@ class _Builder:
             run_as=file.run_as or default.run_as,
             retention=file.retention or default.retention,
             log=LogSettings(**file.log.given()),
+            files=self._files(file.files),
+            file_limits=self._file_limits(file.files),
         )
         if config.api.listen == config.public.listen and config.api.listen.port:
             key = "public" if file.public.listen else "api"
@@ -168,6 +183,25 @@ class _Builder:
             fix = "Add `tls: {cert_file: ..., key_file: ...}`, or `behind_proxy: true` if a proxy does TLS."
             self._flaw(("api", "listen"), "off loopback, tokens would cross the network in the clear", fix)
         return ApiSettings(tls=tls, **api.given(but=("tls",)))
+
+    def _files(self, files: config_file.Files) -> FileSettings:
+        if not _is_s3(files):
+            for key in files.given().keys() & {"endpoint", "region", "access_key", "secret_file"}:
+                self._flaw(("files", key), "only a store in S3 has this", "Add `store: s3://BUCKET/PREFIX`.")
+            return FileSettings(self._path(files.store) if files.store else None)
+        credential = None
+        if files.access_key and files.secret_file:
+            credential = Credential(files.access_key, self._secret(files.secret_file, "files", "secret_file") or "")
+        elif files.access_key or files.secret_file:
+            self._flaw(("files",), "a login to S3 needs `access_key` and `secret_file`", "Give both, or neither.")
+        return FileSettings(files.store, files.endpoint, files.region, credential)
+
+    def _file_limits(self, files: config_file.Files) -> FileLimits:
+        sizes = {key: size for key, size in files.given().items() if key in ("max_file", "max_per_user", "min_free")}
+        limits = FileLimits(**{key: (size << 20) // UNIT for key, size in sizes.items()})
+        if _is_s3(files) and limits.max_file > LARGEST_S3_UPLOAD:
+            self._flaw(("files", "max_file"), "S3 takes at most 5 GiB in one upload", "Lower it, or use a folder.")
+        return limits
 
     def _store(self, url: str | None) -> str | None:
         return f"{_SQLITE}{self._path(url.removeprefix(_SQLITE))}" if url and url.startswith(_SQLITE) else url

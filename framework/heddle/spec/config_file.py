@@ -78,6 +78,13 @@ def _store(value: object) -> str:
     return typed
 
 
+def _file_store(value: object) -> str:
+    typed = fields.name(value, 4096)
+    if "://" in typed and not re.fullmatch(r"s3://[A-Za-z0-9][\w.-]{1,254}(?:/[^/?#]+)*/?", typed):
+        raise Bad("neither a folder nor a place in S3", "Write a path, or s3://BUCKET/PREFIX.")
+    return typed.rstrip("/") or typed
+
+
 def _role(value: object) -> str:
     typed = fields.name(value, 255)
     parts = typed.split("/")
@@ -185,6 +192,23 @@ class Secrets(Model):
     """The keys that encrypt secrets, one on each line. Schedulers on PostgreSQL need it."""
 
 
+class Files(Model):
+    never_empty: ClassVar[frozenset[str]] = frozenset({"store"})
+
+    store: Annotated[str, read_by(_file_store, fields.TEXT)] | None = None
+    """A folder, or s3://BUCKET/PREFIX. The default is `files` in `state_dir`."""
+    endpoint: Url | None = None
+    """Of an S3 server other than Amazon's. Users and agents must reach it too."""
+    region: Name | None = None
+    access_key: Name | None = None
+    secret_file: File | None = None
+    """Holds the secret of `access_key`. Without the two, the S3 library looks in its usual places."""
+    max_file: fields.Size | None = None
+    max_per_user: fields.Size | None = None
+    min_free: fields.Size | None = None
+    """What a folder store leaves free on its disk."""
+
+
 class Log(Model):
     format: Annotated[str, fields.one_of("text", "json")] | None = None
     level: Annotated[str, fields.one_of("debug", "info", "warning", "error")] | None = None
@@ -261,6 +285,8 @@ class ConfigFile(Model):
     """`submitter`, or the one Unix account that runs every task."""
     retention: Span | None = None
     """How long finished jobs are kept."""
+    files: Files = Field(default_factory=Files)
+    """Where jobs' files and tasks' outputs are kept."""
     log: Log = Field(default_factory=Log)
     locality: Locality = Field(default_factory=Locality)
     reservations: Reservations = Field(default_factory=Reservations)

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from heddle.core.values.job_spec import NamedSource
 from heddle.spec import fields
 from heddle.spec.problems import Bad, Flaw, quoted
+from heddle_executor.contract import is_reserved
 
 LONGEST_URL = 4096
 LONGEST_NAME = 255  # bytes, on Linux's file systems
@@ -17,7 +18,6 @@ SOURCE_SCHEMA = {
     "required": ["url"],
     "additionalProperties": False,
 }
-_TAKEN = re.compile(r"stdout|stderr|\.logs|\.tasks|\.gang\.json|\.heddle-.*")
 _NAMING = "{url: URL, as: NAME}"
 
 
@@ -49,7 +49,7 @@ def fetch_flaws(sources: Sequence[str | NamedSource]) -> Iterator[Flaw]:
             yield Flaw(
                 path, "does not end in a file's name", f"A folder can't be fetched. For a file, write {_NAMING}."
             )
-        elif _TAKEN.fullmatch(name):
+        elif is_reserved(name):
             yield Flaw(path, f"the sandbox has a {quoted(name)} of its own", f"Rename it with {_NAMING}.")
         elif name in names:
             yield Flaw(path, f"would overwrite another file called {quoted(name)}", f"Rename one with {_NAMING}.")

@@ -13,6 +13,7 @@ from heddle.spec.document import Document, parse_document
 from heddle.spec.fetch import fetch_flaws, url_of
 from heddle.spec.fields import MAX_NAME
 from heddle.spec.job_file import CAPACITY_TAG, MAX_RUNNING_TAG, MAX_TAG, MAX_TAGS, MAX_TASKS, JobFile
+from heddle.spec.job_files import file_flaws
 from heddle.spec.model import check
 from heddle.spec.pod import Pod
 from heddle.spec.problems import Flaw, quoted, shortened, suggestion, visible
@@ -44,6 +45,7 @@ def job_from(document: Document) -> JobSpec:
         tags={key: value for key, value in file.tags.items() if key not in _SIZING_TAGS},
         queue_sizing=QueueSizing(*sizing) if any(sizing) else None,
         env=file.env,
+        files=tuple(file.files),
     )
     document.refuse(_flaws(file, pods, job))
     return job
@@ -87,7 +89,9 @@ def _group(group: job_file.Group, pod: Pod, place: int, all_items: Mapping[int, 
         max_per_host=group.max_per_host,
         max_per_rack=group.max_per_rack,
         label=group.label,
-        after=tuple(dict.fromkeys(group.after)),
+        after=tuple(dict.fromkeys([*group.after, *group.inputs])),
+        outputs=tuple(group.outputs),
+        inputs=tuple(dict.fromkeys(group.inputs)),
         retries=group.retries,
         restartable=group.restartable,
         time_limit=group.time_limit,
@@ -125,6 +129,7 @@ def _flaws(file: JobFile, pods: Sequence[Pod], job: JobSpec) -> Iterator[Flaw]:
     if len(file.tags) > MAX_TAGS:
         yield Flaw(("tags",), f"has more than the limit of {MAX_TAGS} entries")
     yield from secret_flaws(job)
+    yield from file_flaws(job)
     yield from _order_flaws(job.groups)
     yield from _sizing_flaws(job.queue_sizing or QueueSizing())
     if file.gang:
@@ -144,7 +149,7 @@ def _launch_bytes(group: GroupSpec) -> int:
     steps = (*group.init, *group.processes)
     commands = ([step.command] if isinstance(step.command, str) else step.command for step in steps)
     envs = (chain(*env.items()) for env in (group.env, *(step.env for step in steps)))
-    shared = sum(map(_bytes_of, (map(url_of, group.fetch), *commands, *envs)))
+    shared = sum(map(_bytes_of, (map(url_of, group.fetch), group.outputs, *commands, *envs)))
     largest_item = max((_bytes_of(chain(*item.env.items())) for item in group.items if item.env), default=0)
     return shared + largest_item + most_bytes(group.axes)
 
@@ -177,7 +182,7 @@ def _order_flaws(groups: Sequence[GroupSpec]) -> Iterator[Flaw]:
             yield Flaw(("tasks", place, "name"), f"another group is called {quoted(group.name)}", "Rename one.")
     for place, group in enumerate(groups):
         for name in group.after:
-            if name not in places:
+            if name not in places and name not in group.inputs:
                 yield Flaw(("tasks", place, "after"), f"no group is called {quoted(name)}", suggestion(name, places))
     try:
         TopologicalSorter({name: groups[place].after for name, place in places.items()}).prepare()
@@ -207,6 +212,7 @@ def _gang_flaws(gang: job_file.Gang, job: JobSpec) -> Iterator[Flaw]:
                 cause = f"the ports `{first}` and `{port.name}` would reach the members in one variable"
                 yield Flaw(("tasks", place, "ports"), cause, "Spell them alike, or rename one.")
         if group.after:
-            yield Flaw(("tasks", place, "after"), "a gang's tasks all start together", "Remove `after` or `gang`.")
+            key = "inputs" if group.inputs else "after"
+            yield Flaw(("tasks", place, key), "a gang's tasks all start together", f"Remove `{key}` or `gang`.")
         if group.label != job.groups[0].label:
             yield Flaw(("tasks", place, "label"), "a gang runs under one label", "Give every group the same `label`.")

@@ -13,6 +13,7 @@ from heddle.core.values.resources import UNIT
 from heddle.spec import fields, units
 from heddle.spec.fetch import SOURCE_SCHEMA, read_source
 from heddle.spec.fields import TEXT, Flag, Integer, Name, Names, Period, Positive, Seconds, Text, read_by
+from heddle.spec.job_files import read_patterns
 from heddle.spec.model import Model
 from heddle.spec.problems import Bad, quoted
 from heddle.spec.secrets import NAME as SECRET_NAME
@@ -159,6 +160,7 @@ Variables = Annotated[list[str], read_by(fields.list_of(variable_name), fields.o
 Matrix = Annotated[dict[str, list[str]], read_by(_matrix, _MATRIX_SCHEMA)]
 QueueName = Annotated[str, read_by(lambda value: fields.name(value, 1024), TEXT)]
 Sources = Annotated[list[str | NamedSource], read_by(_sources, fields.one_or_more(SOURCE_SCHEMA))]
+Patterns = Annotated[list[str], read_by(read_patterns, fields.one_or_more(TEXT))]
 TaskResources = Annotated[dict[str, int], read_by(_task_resources, fields.RESOURCES)]
 Tags = Annotated[dict[str, Any], read_by(fields.mapping_of(_tag, "{team: search}"), _TAGS_SCHEMA)]
 
@@ -247,7 +249,9 @@ class Group(Needs):
         **_meaning("env", "environment"),
         **_meaning("after", "depends_on", "needs", "dependencies"),
         **_meaning("time_limit", "timeout", "walltime", "time"),
-        **_meaning("fetch", "uris", "files"),
+        **_meaning("fetch", "uris"),
+        **_meaning("outputs", "artifacts", "results"),
+        "files": "It belongs to the job, beside `tasks`. For a URL or a path on the agent, use `fetch`.",
         **_meaning("open_files", "nofile", "file_descriptors", "fd_limit"),
         **dict.fromkeys(("hosts", "racks", "strict"), "It belongs under `prefer`."),
         **dict.fromkeys(("queue", "priority", "gang", "executor", "params"), "It belongs to the job, beside `tasks`."),
@@ -273,6 +277,10 @@ class Group(Needs):
     """Steps that run together, beside or in place of `command`."""
     fetch: Sources = Field(default_factory=list)
     """URLs, or paths on the agent, to copy into the task's folder. `{url: URL, as: NAME}` names the copy."""
+    outputs: Patterns = Field(default_factory=list)
+    """Files and folders to keep when a task succeeds. One that is missing fails the task."""
+    inputs: Names = Field(default_factory=list)
+    """Groups to wait for, whose outputs a task finds as inputs/GROUP/INDEX/..."""
     prefer: Prefer | None = None
     constraints: list[Constraint] = Field(default_factory=list, max_length=MAX_CONSTRAINTS)
     max_per_host: Positive | None = None
@@ -332,4 +340,6 @@ class JobFile(Model):
     """Variables for every group."""
     secrets: Secrets = Field(default_factory=dict)
     """Variables for every group, each with the name of a secret from `heddle secret set`."""
+    files: Patterns = Field(default_factory=list)
+    """Files and folders, by paths from this file. They are uploaded, and found in each task's folder."""
     tasks: list[Group] = Field(min_length=1, max_length=MAX_GROUPS)

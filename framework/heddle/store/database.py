@@ -2,6 +2,7 @@
 
 import secrets
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ class Database:
         self.name = str(self.file or location.set(query={}).render_as_string(hide_password=True))
         self.session = f"heddle-{secrets.token_hex(6)}"  # PostgreSQL knows our writing connections by this name
         self.watchdog = Watchdog(PATIENCE)
+        self._write_turn = threading.Lock()
         if self.file:
             self._writers = _sqlite(location, "BEGIN IMMEDIATE")
             self._readers = _sqlite(location, "BEGIN")
@@ -53,7 +55,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One transaction, on disk by the end of the block."""
-        with self._faults("written"), self._writers.begin() as connection:
+        with self._faults("written"), self._in_turn(), self._writers.begin() as connection:
             yield connection
 
     def migrate(self) -> None:
@@ -76,6 +78,16 @@ class Database:
     def close(self) -> None:
         self._readers.dispose()
         self._writers.dispose()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """Queues this process's writers to SQLite, whose own lock is polled, so that one could starve another."""
+        taken = self.file is not None and self._write_turn.acquire(timeout=PATIENCE)
+        try:
+            yield
+        finally:
+            if taken:
+                self._write_turn.release()
 
     @contextmanager
     def _faults(self, verb: str) -> Iterator[None]:

@@ -57,7 +57,9 @@ submissions = Table(
     Column("digest", Text, nullable=False),  # of `spec`
     Column("spec", Text, nullable=False),
     Column("text", LargeBinary, nullable=False),
+    Column("file_set", Text),
     Index("submissions_claim", "claim", unique=True),
+    Index("submissions_file_set", "file_set"),
 )
 
 attempts = Table(
@@ -123,4 +125,47 @@ audit = Table(
     Column("job_id", Text),
     Column("line", Text, nullable=False),
     Index("audit_job", "job_id"),
+)
+
+# A job's files, or an attempt's outputs. `catalog` explains this table and the next three.
+file_sets = Table(
+    "file_sets",
+    metadata,
+    Column("id", Text, primary_key=True),  # a hash of the owner and the entries, or the attempt's id
+    Column("owner", Text, nullable=False),
+    Column("job_id", Text),  # these three only for outputs
+    Column("task_group", Integer),
+    Column("task_index", Integer),
+    Column("entries", Integer, nullable=False),
+    Column("touched", Double, nullable=False),
+    Index("file_sets_task", "job_id", "task_group", "task_index"),
+)
+
+file_entries = Table(
+    "file_entries",
+    metadata,
+    Column("set_id", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("mode", Integer, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("sha256", Text),
+    Column("blob", Text),
+    Index("file_entries_blob", "blob"),
+)
+
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("sha256", Text),  # NULL once it is discarded, until its content has been deleted
+    Column("size", BigInteger, nullable=False),
+    Index("blobs_content", "sha256", "owner"),
+)
+
+file_totals = Table(
+    "file_totals",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("bytes", BigInteger, nullable=False),
 )

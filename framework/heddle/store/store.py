@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, false, select, update
 
 from heddle.store import audit, schema, tokens
+from heddle.store.catalog import Catalog
 from heddle.store.database import Database
 from heddle.store.errors import Misdirected, StoreError
 from heddle.store.files import replacing
@@ -27,6 +28,7 @@ class Store:
             raise
         self.database = database
         self.jobs = Jobs(database)
+        self.catalog = Catalog(database)
         self.usage = Accounts(database)
         self.tokens = tokens.Tokens(database)
         self.grant_keys = GrantKeys(database)

@@ -54,12 +54,13 @@ class Submission:
     digest: str
     spec: str
     text: bytes
+    file_set: str | None
 
     @classmethod
     def of(cls, user: User, spec: JobSpec, text: str, key: str | None) -> "Submission":
         encoded = encode(spec)
         claim = None if key is None else digest(encode([user.name, key]))
-        return cls(claim, digest(encoded), encoded, text.encode(errors="surrogatepass"))
+        return cls(claim, digest(encoded), encoded, text.encode(errors="surrogatepass"), spec.file_set)
 
 
 @dataclass(slots=True)
@@ -93,7 +94,7 @@ class Writer:
 
     def commit(self, decision: Decision, batch: Batch, new_marks: Marks) -> None:
         """All or nothing."""
-        files = [(job_id, s.claim, s.digest, s.spec, s.text) for job_id, s in batch.submissions.items()]
+        files = [(job_id, s.claim, s.digest, s.spec, s.text, s.file_set) for job_id, s in batch.submissions.items()]
         with self._transaction() as connection:
             connection.execute(SET_MARKS, asdict(new_marks))
             bulk.write(connection, submissions, files)

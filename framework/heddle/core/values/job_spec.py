@@ -85,6 +85,8 @@ class GroupSpec:
     kill_grace: float = 5.0
     axes: tuple[Axis, ...] = ()  # in place of items: a task for each combination, the last axis varying fastest
     secrets: Mapping[str, str] = field(default_factory=dict)  # their names, by variable. The job's are among them
+    outputs: tuple[str, ...] = ()  # patterns of paths in a task's folder
+    inputs: tuple[str, ...] = ()  # groups whose outputs a task is given. Each is also in `after`
 
     def own_variables(self, index: int) -> Mapping[str, str]:
         """Returns the variables that set one task apart from the others of its group."""
@@ -129,6 +131,8 @@ class JobSpec:
     queue_sizing: QueueSizing | None = None
     env: Mapping[str, str] = field(default_factory=dict)  # of every task; a group's goes over it
     secret_owners: Mapping[str, str] = field(default_factory=dict)  # by the secret's name; set at submission
+    files: tuple[str, ...] = ()  # patterns of paths from the job file
+    file_set: str | None = None  # the id of what they matched, which the submitter has uploaded
 
     @property
     def task_count(self) -> int:

@@ -3,7 +3,7 @@
 import json
 
 from alembic import op
-from sqlalchemy import Column, Double, LargeBinary, Text, column, select, table, update
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, Text, column, select, table, update
 
 revision = "0002"
 down_revision = "0001"
@@ -14,6 +14,7 @@ submissions = table("submissions", column("job_id", Text), column("spec", Text))
 def upgrade() -> None:
     spell_out_shell_commands()
     add_grant_keys()
+    add_files()
     add_secrets()
 
 
@@ -52,3 +53,42 @@ def spell_out_shell_commands() -> None:
                 if isinstance(step["command"], str) and "\n" in step["command"].strip():
                     step["command"] = ["/bin/sh", "-c", "--", step["command"]]
         connection.execute(update(submissions).where(this_job).values(spec=json.dumps(spec, separators=(",", ":"))))
+
+
+def add_files() -> None:
+    op.add_column("submissions", Column("file_set", Text))
+    op.create_index("submissions_file_set", "submissions", ["file_set"])
+    op.create_table(
+        "file_sets",
+        Column("id", Text, primary_key=True),
+        Column("owner", Text, nullable=False),
+        Column("job_id", Text),
+        Column("task_group", Integer),
+        Column("task_index", Integer),
+        Column("entries", Integer, nullable=False),
+        Column("touched", Double, nullable=False),
+        Index("file_sets_task", "job_id", "task_group", "task_index"),
+    )
+    op.create_table(
+        "file_entries",
+        Column("set_id", Text, primary_key=True),
+        Column("path", Text, primary_key=True),
+        Column("mode", Integer, nullable=False),
+        Column("size", BigInteger, nullable=False),
+        Column("sha256", Text),
+        Column("blob", Text),
+        Index("file_entries_blob", "blob"),
+    )
+    op.create_table(
+        "blobs",
+        Column("key", Text, primary_key=True),
+        Column("owner", Text, nullable=False),
+        Column("sha256", Text),
+        Column("size", BigInteger, nullable=False),
+        Index("blobs_content", "sha256", "owner"),
+    )
+    op.create_table(
+        "file_totals",
+        Column("owner", Text, primary_key=True),
+        Column("bytes", BigInteger, nullable=False),
+    )

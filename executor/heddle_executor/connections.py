@@ -1,0 +1,99 @@
+"""HTTP connections to wherever a link to a stored file leads: the scheduler itself, or S3."""
+
+from __future__ import annotations
+
+import json
+import re
+import ssl
+import threading
+from binascii import b2a_base64
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from urllib.parse import unquote, urlsplit
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Mapping
+    from http.client import HTTPResponse
+
+STALL = 120.0  # seconds without a byte, after which a try fails
+LONGEST_ERROR = 4096
+
+
+class Transient(Exception):
+    """A fault of the network, the scheduler or the store. A try with new links may work."""
+
+
+class Rejected(Transient):
+    """An error status, with the scheduler's code and message or those in S3's XML, whose other parts quote the link."""
+
+    def __init__(self, response: HTTPResponse) -> None:
+        self.status = response.status
+        body = response.read(LONGEST_ERROR).decode(errors="replace")
+        try:
+            error = json.loads(body)["error"]
+            self.code, message = error["code"], error["message"]
+        except (ValueError, LookupError, TypeError):
+            said = dict(re.findall("<(Code|Message)>([^<]*)<", body))
+            self.code = said.get("Code")
+            message = f"the file store answered HTTP {self.status} {': '.join(said.values()) or response.reason}"
+        super().__init__(message)
+
+
+@contextmanager
+def network() -> Iterator[None]:
+    """Turn the errors of a block into Transient, which tells them from those of the local disk."""
+    try:
+        yield
+    except (OSError, HTTPException) as error:
+        raise Transient(f"the connection to the file store failed: {str(error) or type(error).__name__}") from None
+
+
+class Connections:
+    """Keeps one connection for each thread. All the links of a store lead to one server."""
+
+    def __init__(self, scheduler: Callable[[], tuple[HTTPConnection, str]], ca_file: str | None = None) -> None:
+        """`scheduler` returns a new connection for the links that name no host, and the path that they are below."""
+        self._scheduler = scheduler
+        self._ca_file = ca_file
+        self._open: dict[threading.Thread, tuple[HTTPConnection, str]] = {}
+
+    def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: Iterable[bytes] | None = None
+    ) -> HTTPResponse:
+        """Return a successful response, which must be read to its end."""
+        parts, thread = urlsplit(url), threading.current_thread()
+        with network():
+            if thread not in self._open or not self._open[thread][0].sock:
+                self._open[thread] = (connection_to(url, self._ca_file), "") if parts.netloc else self._scheduler()
+            connection, prefix = self._open[thread]
+            with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):  # a refusal may come first
+                connection.request(method, f"{prefix}{parts.path}?{parts.query}", body, headers)
+            response = connection.getresponse()
+            if response.status >= 300:
+                raise Rejected(response)
+        return response
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1][0].close()
+
+
+def connection_to(url: str, ca_file: str | None) -> HTTPConnection:
+    """Return a connection to the URL's server. One with TLS goes through the environment's proxy, if it names one."""
+    parts = urlsplit(url)
+    if parts.scheme == "http":
+        return HTTPConnection(parts.netloc, timeout=STALL)
+    from urllib.request import getproxies, proxy_bypass
+
+    context = ssl.create_default_context()
+    if ca_file:
+        context.load_verify_locations(ca_file)
+    address = getproxies().get("https")
+    if not address or parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
+        return HTTPSConnection(parts.netloc, timeout=STALL, context=context)
+    login, _, proxy = address.rpartition("://")[2].rstrip("/").rpartition("@")
+    basic = f"Basic {b2a_base64(unquote(login).encode(), newline=False).decode()}"
+    connection = HTTPSConnection(proxy, timeout=STALL, context=context)
+    connection.set_tunnel(parts.netloc, headers={"Proxy-Authorization": basic} if login else {})
+    return connection

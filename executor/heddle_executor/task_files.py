@@ -1,0 +1,135 @@
+"""An attempt's transfers: its job's files and its inputs before it starts, and its outputs before it succeeds.
+
+While the scheduler or the store is down or full, a transfer waits for as long as the attempt lives. So such a fault
+loses no finished work, and uses none of the job's retries.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+from urllib.parse import quote, urlencode, urlsplit
+
+from heddle_executor import endpoint, listing, public
+from heddle_executor.agent import log
+from heddle_executor.connections import STALL, Connections, Transient
+from heddle_executor.contract import INPUTS, JOB_FILES, ending, is_reserved, unfetched, unstarted
+from heddle_executor.downloads import AGENTS_FAULTS
+from heddle_executor.transfers import Lost, Transfer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from http.client import HTTPConnection
+    from typing import Any
+
+    from heddle_executor.contract import Ending, Plan
+
+LONGEST_CAUSE = 600  # characters, so that a failure fits a pipe that nobody reads yet
+FINAL = (listing.BadFile, Lost, public.Refused, OSError)
+
+
+def get_files(plan: Plan) -> Ending | None:
+    """Download the job's files, once for all the tasks of a shared executor. Return the ending if that fails."""
+    return _download(plan, "the job's files", {JOB_FILES if plan["shared"] else ".": "/files"})
+
+
+def get_inputs(plan: Plan, folder: str) -> Ending | None:
+    return _download(
+        plan, "its inputs", {f"{folder}/{INPUTS}/{name}": f"/inputs/{quote(name)}" for name in plan["inputs"]}
+    )
+
+
+def put_outputs(plan: Plan) -> Ending | None:
+    """Upload the outputs in the current folder. Return the task's ending if that fails."""
+
+    def hidden(pattern: str, name: str) -> bool:
+        return is_reserved(name) or (name == INPUTS and bool(plan["inputs"]) and pattern.split("/")[0] != INPUTS)
+
+    session = Session(plan["grant"], ".")
+    try:
+        entries = listing.collect(".", plan["outputs"], hidden)
+        listing.add_hashes(".", entries)
+        session.persist(lambda: session.transfer.upload(session.call("POST", "/outputs", entries=entries)["uploads"]))
+    except FINAL as error:
+        return ending("TASK_FAILED", _complaint("its outputs could not be stored", error), 0)
+    return None
+
+
+class Session:
+    """One transfer on behalf of an attempt."""
+
+    def __init__(self, grant: str, folder: str) -> None:
+        self.transfer = Transfer(folder, Connections(_connect))
+        self._client = public.Client(grant, patience=-1, stall=STALL)
+
+    def call(self, method: str, path: str, **body: object) -> Any:
+        content = json.dumps(body).encode() if body else None
+        try:
+            return json.loads(self._client.call(method, path, content, {"Content-Type": "application/json"}))
+        except public.Unreachable as error:
+            raise Transient(error) from None
+        except public.Refused as refusal:
+            if refusal.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, 422):
+                raise
+            raise Transient(refusal) from None  # a full store, or a fault in the scheduler's setup
+
+    def download_page(self, route: str, cursor: str) -> str | None:
+        """Return the cursor of the next page."""
+        page = self.call("GET", f"{route}?{urlencode({'cursor': cursor})}" if cursor else route)
+        self.transfer.download(page["items"])
+        following: str | None = page["next"]
+        return following
+
+    def persist(self, step: Callable[[], Any]) -> Any:
+        """Return the result of `step`, however many tries it takes. The scheduler is told what holds it up."""
+        pause, told = public.FIRST_PAUSE, ""
+        while True:
+            done = len(self.transfer.done)
+            try:
+                result = step()
+            except Transient as fault:
+                if len(self.transfer.done) > done:  # it is making progress, and its links may only have expired
+                    continue
+                if (cause := str(fault)[:LONGEST_CAUSE]) != told:
+                    log(f"{cause.rstrip('.')}. Trying again")
+                self._tell(told := cause)
+                time.sleep(pause)
+                pause = min(2 * pause, public.LONGEST_PAUSE)
+            else:
+                if told:
+                    self._tell(None)
+                return result
+
+    def _tell(self, cause: str | None) -> None:
+        with suppress(Transient, public.Refused):
+            self.call("POST", "/delay", cause=cause)
+
+
+def _download(plan: Plan, what: str, routes: dict[str, str]) -> Ending | None:
+    """`routes` has the route that lists the files of each folder."""
+    try:
+        for folder, route in routes.items():
+            os.makedirs(folder, exist_ok=True)
+            session = Session(plan["grant"], folder)
+            cursor: str | None = ""
+            while cursor is not None:
+                cursor = session.persist(partial(session.download_page, route, cursor))
+    except FINAL as error:
+        message = _complaint(f"could not fetch {what}", error)
+        return unstarted(message) if getattr(error, "errno", None) in AGENTS_FAULTS else unfetched(message)
+    return None
+
+
+def _connect() -> tuple[HTTPConnection, str]:
+    scheduler = endpoint.read()
+    return public.connect(scheduler, STALL), quote(urlsplit(scheduler["url"]).path, "/%")
+
+
+def _complaint(failure: str, error: Exception) -> str:
+    log(message := f"{failure}: {str(error)[:LONGEST_CAUSE].rstrip('.')}")
+    return message

@@ -1,0 +1,15 @@
+"""Reads the TASK argument of the commands that look at a job's tasks."""
+
+from heddle.cli.errors import Invalid
+from heddle.cli.output import Json
+
+
+def select_tasks(job: Json, task: str | None) -> tuple[str | None, int | None]:
+    """Returns the group and the index that `task` names, each None for all. The scheduler checks the group's name."""
+    group, slash, index = (task or "").partition("/")
+    if slash and not (group and index.isascii() and index.isdecimal() and len(index) < 10):
+        raise Invalid(f"`{task}` is neither a task group, such as map, nor a task, such as map/3.")
+    total = sum(each["total"] for each in job["groups"] if each["name"] == group)
+    if slash and 0 < total <= int(index):
+        raise Invalid(f"There is no task {task}. The last of its group is {group}/{total - 1}.")
+    return group or None, int(index) if slash else None

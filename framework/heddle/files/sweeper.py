@@ -1,0 +1,48 @@
+"""Removes the content that no job refers to, on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from heddle.files.content import LINK_LIFETIME, ContentError
+from heddle.files.files import Files
+from heddle.store.errors import StoreError
+
+log = logging.getLogger(__name__)
+
+PERIOD = 2.0 * LINK_LIFETIME  # so that no link outlives a blob, and brings it back unrecorded
+KEEP_UNUSED = 24 * 3600.0  # for a file set to be uploaded and submitted
+STEP = 500
+
+
+def sweep(files: Files, now: float) -> None:
+    """Deletes the blobs that the last sweep discarded, then discards those that nothing refers to."""
+    while True:
+        keys = files.catalog.discarded(STEP)
+        files.content.remove(keys)
+        if not keys:
+            break
+        files.catalog.forget_blobs(keys)
+    files.catalog.forget_unused_sets(now - KEEP_UNUSED)
+    files.catalog.discard_unused_blobs()
+
+
+@contextmanager
+def sweeping(files: Files, leads: Callable[[], bool]) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def run() -> None:
+        while not stopping.wait(PERIOD):
+            try:
+                if leads():
+                    sweep(files, time.time())
+            except (ContentError, StoreError) as error:
+                log.warning("unused files could not be removed", extra={"cause": str(error)})
+
+    threading.Thread(target=run, name="sweeper", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
