@@ -76,7 +76,7 @@ def status(job_id: JobId, as_json: AsJson = False) -> None:
         _show_reasons(job["reasons"])
     if job["transfers"]:
         say(f"\n{job['transfers']}")
-        _show_stderr(job)
+    _show_stderr(job)
 
 
 def why(job_id: JobId, as_json: AsJson = False) -> None:
