@@ -4,6 +4,7 @@ import pytest
 
 from heddle.core.values.events import Agent, Offered, Window
 from heddle.mesos.offers import OfferBook, listing
+from heddle.settings import MesosSettings
 from tests.mesos.offered import offer, scalar
 
 
@@ -51,5 +52,5 @@ def test_a_listing_counts_only_what_our_role_can_use(state, draining):
         "pid": "slave(1)@127.0.0.1:6000",
         "total_resources": [scalar("cpus", 1), scalar("cpus", 2, "batch"), scalar("cpus", 4, "other")],
     }
-    found = listing(agent | state, "batch", "rack")
+    found = listing(agent | state, MesosSettings(role="batch"))
     assert (found.agent.address, found.total, found.draining) == ("127.0.0.1:6000", {"cpus": 3000}, draining)

@@ -177,6 +177,15 @@ class Cluster:
         agents = self.operator("GET_AGENTS").get("agents", [])
         return {each["agent_info"]["hostname"]: each["agent_info"]["id"]["value"] for each in agents if each["active"]}
 
+    def reserved(self):
+        """The dynamically reserved scalars of each agent that has any, by hostname."""
+        found = {}
+        for agent in self.operator("GET_AGENTS").get("agents", []):
+            for entry in agent["total_resources"]:
+                if any(each["type"] == "DYNAMIC" for each in entry.get("reservations", ())):
+                    found.setdefault(agent["agent_info"]["hostname"], {})[entry["name"]] = entry["scalar"]["value"]
+        return found
+
     def stale_executors(self):
         """Those that the master lists, though no agent does."""
         listed = [each["executor_info"] for each in self.operator("GET_EXECUTORS").get("executors", [])]

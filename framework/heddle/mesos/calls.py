@@ -45,9 +45,14 @@ class Calls:
 
     def accept(self, accept: Json) -> Call:
         call = self._call("ACCEPT", accept)
-        launches = (operation["launch"] for operation in accept["operations"])
+        launches = (operation["launch"] for operation in accept["operations"] if "launch" in operation)
         call.launches = [task["task_id"]["value"] for launch in launches for task in launch["task_infos"]]
         return call
+
+    def operate(self, offer_ids: Iterable[str], operations: list[Json], refuse: float) -> Call:
+        """Returns an ACCEPT that launches nothing."""
+        body = {"offer_ids": _ids(offer_ids), "operations": operations, "filters": {"refuse_seconds": refuse}}
+        return self._call("ACCEPT", body)
 
     def decline(self, offer_ids: Iterable[str], refuse: float) -> Call:
         return self._call("DECLINE", {"offer_ids": _ids(offer_ids), "filters": {"refuse_seconds": refuse}})
@@ -74,6 +79,10 @@ class Calls:
     def acknowledge(self, status: Json) -> Call:
         body = {"agent_id": status["agent_id"], "task_id": status["task_id"], "uuid": status["uuid"]}
         return self._call("ACKNOWLEDGE", body)
+
+    def acknowledge_operation(self, status: Json) -> Call:
+        body = {"agent_id": status["agent_id"], "operation_id": status["operation_id"], "uuid": status["uuid"]["value"]}
+        return self._call("ACKNOWLEDGE_OPERATION_STATUS", body)
 
     def reconcile(self, tasks: Iterable[tuple[str, str]]) -> Call:
         """Each task comes with its agent, or else a master that doesn't know it can only say UNKNOWN."""

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from heddle.core.values.commands import Decision, Decline, Kill, Launch, Resume, Revive, Suppress, Suspend
+from heddle.core.values.commands import Decision, Decline, Kill, Launch, Reserve, Resume, Revive, Suppress, Suspend
 from heddle.core.values.events import (
     Connected,
     Disconnected,
@@ -26,6 +26,7 @@ from heddle.mesos.census import Census
 from heddle.mesos.launch import Launcher, executor_message
 from heddle.mesos.offers import OfferBook, window
 from heddle.mesos.reconciliation import Reconciler
+from heddle.mesos.reservations import Reservations, log_refusal
 from heddle.mesos.resources import Json
 from heddle.mesos.subscriber import Closed, Condition, News, Opened, Subscriber, Undelivered
 from heddle.mesos.subscription import Subscription
@@ -78,6 +79,7 @@ class Link:
         self._woken = False
         self._inbox: deque[News | Status] = deque()
         self._book = OfferBook(settings.rack_attribute)
+        self._reservations = Reservations(settings)
         self._census = Census(settings.role)
         self._session: Session | None = None
         self._attempts: Mapping[str, AttemptRecord] = {}
@@ -174,6 +176,10 @@ class Link:
         body = event.get(kind.lower(), {})
         if kind == "UPDATE":
             yield from self._updated(session, body["status"])
+        elif kind == "UPDATE_OPERATION_STATUS":
+            log_refusal(body["status"])
+            if "uuid" in body["status"]:
+                session.acknowledgements.append(session.calls.acknowledge_operation(body["status"]))
         elif kind == "OFFERS":
             for offer in body.get("offers", ()):
                 yield self._offered(session, offer)
@@ -215,6 +221,7 @@ class Link:
 
     def _offered(self, session: Session, offer: Json) -> Event:
         offered = self._book.add(offer)
+        offered.reserved = bool(self._reservations.among(offer.get("resources", ())))
         self._note(session, offered.agent.id, present=True)
         return offered
 
@@ -234,9 +241,12 @@ class Link:
         self, now: float, session: Session, decision: Decision, jobs: Mapping[str, JobRecord]
     ) -> Iterator[Call]:
         launches = [command for command in decision.commands if isinstance(command, Launch)]
+        unreserving = [self._reservations.undo(self._book.find(launch.offer_ids)) for launch in launches]
         accepted = self._launcher.accept(launches, jobs, self._book)
         for status in accepted.refused:
             self._put(status)
+        for accept, operations in zip(accepted.calls, unreserving, strict=True):
+            accept["operations"][:0] = operations
         accepts = iter(accepted.calls)
         for command in decision.commands:
             match command:
@@ -245,6 +255,9 @@ class Link:
                     for attempt_id in call.launches:
                         session.reconciler.launched(now, attempt_id)
                     yield call
+                case Reserve(_, offer_ids, resources, refuse):
+                    operations = self._reservations.replace(self._book.take(offer_ids), resources)
+                    yield session.calls.operate(offer_ids, operations, refuse)
                 case Decline(offer_ids, refuse):
                     self._book.take(offer_ids)
                     yield session.calls.decline(offer_ids, refuse)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from heddle.core.values.attributes import canonical
 from heddle.core.values.events import Agent, Listing, Offered, Window
+from heddle.mesos.reservations import Reservations
 from heddle.mesos.resources import Json, sum_amounts, usable_by
+from heddle.settings import MesosSettings
 
 
 class OfferBook:
@@ -22,6 +24,9 @@ class OfferBook:
         self._offers[offer_id] = offer
         maintenance = window(offer["unavailability"]) if "unavailability" in offer else None
         return Offered(offer_id, self._agent(offer), sum_amounts(offer.get("resources", ())), maintenance)
+
+    def find(self, offer_ids: Sequence[str]) -> list[Json]:
+        return [self._offers[offer_id] for offer_id in offer_ids if offer_id in self._offers]
 
     def take(self, offer_ids: Sequence[str]) -> list[Json]:
         """Remove and return those of these offers that are still in hand."""
@@ -41,14 +46,18 @@ class OfferBook:
         return known[1]
 
 
-def listing(agent: Json, role: str, rack_attribute: str) -> Listing:
+def listing(agent: Json, settings: MesosSettings) -> Listing:
     """One of the agents in the master's answer to GET_AGENTS."""
     info = agent["agent_info"]
     address = agent.get("pid", "").partition("@")[2] or f"{info['hostname']}:{info.get('port', 5051)}"
+    role, total = settings.role, agent.get("total_resources", ())
+    used = (entry for entry in agent.get("allocated_resources", ()) if usable_by(role, entry))
     return Listing(
-        _agent(info["id"]["value"], info, address, rack_attribute),
-        sum_amounts(entry for entry in agent.get("total_resources", ()) if usable_by(role, entry)),
+        _agent(info["id"]["value"], info, address, settings.rack_attribute),
+        sum_amounts(entry for entry in total if usable_by(role, entry)),
         draining=not agent.get("active", True) or agent.get("deactivated", False) or "drain_info" in agent,
+        foreign=sum_amounts(entry for entry in used if entry.get("allocation_info", {}).get("role", role) != role),
+        reserved=bool(Reservations(settings).among(total)),
     )
 
 

@@ -29,6 +29,8 @@ SLOW_ANSWER = 1.0
 BACKLOG_TIME = 60.0
 PERMIT_POLL = 0.1
 FLUSH_TIMEOUT = 0.5
+UNRESERVE_TIMEOUT = 10.0
+UNRESERVE_POLL = 0.25
 
 
 class Condition(StrEnum):
@@ -97,10 +99,24 @@ class Subscriber:
         subscription, framework_id = self._subscription, self._framework_id
         if not (subscription and framework_id and self.condition is Condition.CONNECTED and self._permit()):
             raise MesosError(f"the framework can't be torn down now: {self.problem or 'this scheduler may not act'}")
+        self._await_unreserving(subscription)
         call, credential = calls.Calls(framework_id).teardown(), self._settings.credential
         self._masters.post(subscription.master, SCHEDULER_API, call, credential, subscription.stream_header).close()
         self._give_up(Condition.REMOVED, f"framework {framework_id} has been torn down")
         subscription.end("the framework has been torn down")
+
+    def _await_unreserving(self, subscription: Subscription) -> None:
+        """Gives the core time to undo its reservations, which would outlive the framework."""
+        subscription.commands.flush(FLUSH_TIMEOUT)
+        deadline = time.monotonic() + UNRESERVE_TIMEOUT
+        try:
+            while hosts := self._surveyor.reserved_hosts(subscription.master):
+                if time.monotonic() > deadline or subscription.over.wait(UNRESERVE_POLL):
+                    remedy = "undo them with UNRESERVE_RESOURCES, or start a scheduler of the same name and role"
+                    log.error(f"reservations outlive the framework; {remedy}", extra={"agents": " ".join(hosts)})
+                    return
+        except MesosError as error:
+            log.warning("can't tell whether reservations outlive the framework", extra={"cause": str(error)})
 
     def _run(self) -> None:
         retrying = Retrying(

@@ -2,7 +2,8 @@
 
 A framework that has suppressed its offers hears nothing of a new agent. The list of agents is too large to ask for
 every second, and the operator API's event stream carries every change of every task. So the master's counts of agents
-are polled, and the list is fetched when they change.
+are polled, and the list is fetched when they change. No count shows what other frameworks use, so while there are any,
+the list is fetched as often as is cheap.
 """
 
 import json
@@ -30,9 +31,11 @@ SHORTEST_PERIOD = 0.5
 POLL = 0.75
 POLL_TIMEOUT = 2.0  # short, since a poll of a frozen leader delays the look for its successor
 REST_FACTOR = 10  # while offers tell of new agents, a survey is followed by a rest so many times as long
-COUNTS = frozenset(
-    {"master/slave_registrations", "master/slave_reregistrations", "master/slave_removals", "master/slaves_active"}
-)
+SHARED_PERIOD = 3.0  # beside other frameworks
+SHARED_REST_FACTOR = 100  # so that those surveys take a hundredth of the time
+FRAMEWORKS = "master/frameworks_active"
+AGENTS = ("master/slave_registrations", "master/slave_reregistrations", "master/slave_removals", "master/slaves_active")
+COUNTS = frozenset({FRAMEWORKS, *AGENTS})
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +64,7 @@ class Surveyor:
         else:
             self._warned.discard("survey")
             if survey is None or survey.complete:
-                period = PERIOD
+                period = self._period(time.monotonic() - began)
             if survey:
                 self._report(survey)
         ended = time.monotonic()
@@ -85,12 +88,23 @@ class Surveyor:
                 self.survey(master)
                 subscription.over.wait(SHORTEST_PERIOD)
 
+    def reserved_hosts(self, master: str) -> list[str]:
+        """Returns the agents that have a reservation of ours now. The core is told too, so that it undoes them."""
+        survey = self._take(master, time.monotonic())
+        hosts = [each.agent.hostname for each in survey.agents if each.reserved] if survey else []
+        if survey and hosts:
+            self._report(survey)
+        return hosts
+
+    def _period(self, took: float) -> float:
+        shared = (self._counts.get(FRAMEWORKS) or 0) > 1
+        return min(PERIOD, max(SHARED_PERIOD, SHARED_REST_FACTOR * took)) if shared else PERIOD
+
     def _take(self, master: str, began: float) -> Survey | None:
         answer, quota = self._ask(master, "GET_AGENTS"), self._ask(master, "GET_QUOTA")
         if answer is None:
             return None
-        role, rack_attribute = self._settings.role, self._settings.rack_attribute
-        listings = [listing(agent, role, rack_attribute) for agent in self._local(master, answer.get("agents", []))]
+        listings = [listing(agent, self._settings) for agent in self._local(master, answer.get("agents", []))]
         quotas = (quota or {}).get("status", {}).get("configs", [])
         return Survey(began, listings, not answer.get("recovered_agents"), quotas)
 
@@ -102,7 +116,7 @@ class Surveyor:
         return [agent for agent in agents if home is None or _region(agent["agent_info"]) in (None, home)]
 
     def _poll_counts(self, master: str) -> bool:
-        """Returns whether the master's counts of agents have changed. Without them, the periodic survey remains."""
+        """Returns whether the master's counts have changed. Without them, the periodic survey remains."""
         before = self._counts
         try:
             call = {"type": "GET_METRICS", "get_metrics": {"timeout": duration(POLL / 2)}}
