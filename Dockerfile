@@ -4,7 +4,7 @@ ARG BASE=docker.io/library/python:3.11-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
-RUN python3 -m venv /opt/heddle && /opt/heddle/bin/pip install --no-cache-dir -c constraints.txt ".[postgresql]"
+RUN python3 -m venv /opt/heddle && /opt/heddle/bin/pip install --no-cache-dir -c constraints.txt ".[postgresql,s3]"
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/heddle --shell /usr/sbin/nologin heddle

@@ -14,7 +14,7 @@ project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
 tools = {name.lower() for name in extras["test"]}
 
-for requirement in [*project["dependencies"], *extras["postgresql"]]:
+for requirement in [*project["dependencies"], *extras["postgresql"], *extras["s3"]]:
     if not (match := re.match(r"([\w.-]+)(?:\[.*\])?>=([\w.]+)", requirement)):
         sys.exit(f"pyproject.toml gives no lowest version for {requirement}")
     print(f"{match[1]}=={match[2]}")

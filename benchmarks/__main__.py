@@ -25,6 +25,8 @@ MODULES = {
     "flood": "whole",
     "history": "whole",
     "startup": "whole",
+    "large_file": "transfers",
+    "small_outputs": "transfers",
     "mesos": "on_mesos",
     "shared": "on_mesos",
 }

@@ -10,6 +10,7 @@ mesos:
 
 state_dir: /var/lib/heddle
 store: postgresql://heddle@db.example.com/heddle  # the password comes from ~/.pgpass
+files: {store: /mnt/shared/heddle}                # both machines mount it. Or s3://BUCKET/PREFIX
 secrets: {key_file: /etc/heddle/secrets.key}      # the same on both machines
 
 api:

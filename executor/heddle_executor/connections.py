@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 import ssl
-import threading
 from binascii import b2a_base64
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -41,7 +40,7 @@ class Rejected(Transient):
 
 
 @contextmanager
-def network() -> Iterator[None]:
+def _network() -> Iterator[None]:
     """Turn the errors of a block into Transient, which tells them from those of the local disk."""
     try:
         yield
@@ -50,33 +49,38 @@ def network() -> Iterator[None]:
 
 
 class Connections:
-    """Keeps one connection for each thread. All the links of a store lead to one server."""
+    """Keeps connections open between requests, since a TLS handshake costs more than a small file. For any thread."""
 
     def __init__(self, scheduler: Callable[[], tuple[HTTPConnection, str]], ca_file: str | None = None) -> None:
         """`scheduler` returns a new connection for the links that name no host, and the path that they are below."""
         self._scheduler = scheduler
         self._ca_file = ca_file
-        self._open: dict[threading.Thread, tuple[HTTPConnection, str]] = {}
+        self._idle: dict[str, list[tuple[HTTPConnection, str]]] = {}  # by host
 
+    @contextmanager
     def request(
-        self, method: str, url: str, headers: Mapping[str, str], body: Iterable[bytes] | None = None
-    ) -> HTTPResponse:
-        """Return a successful response, which must be read to its end."""
-        parts, thread = urlsplit(url), threading.current_thread()
-        with network():
-            if thread not in self._open or not self._open[thread][0].sock:
-                self._open[thread] = (connection_to(url, self._ca_file), "") if parts.netloc else self._scheduler()
-            connection, prefix = self._open[thread]
-            with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):  # a refusal may come first
-                connection.request(method, f"{prefix}{parts.path}?{parts.query}", body, headers)
-            response = connection.getresponse()
-            if response.status >= 300:
-                raise Rejected(response)
-        return response
-
-    def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1][0].close()
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | Iterable[bytes] | None = None
+    ) -> Iterator[HTTPResponse]:
+        """Yield a successful response, which the block must read to its end."""
+        parts = urlsplit(url)
+        with _network():
+            try:
+                connection, prefix = self._idle[parts.netloc].pop()
+            except LookupError:
+                connection, prefix = (connection_to(url, self._ca_file), "") if parts.netloc else self._scheduler()
+            try:
+                with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):  # a refusal may come first
+                    connection.request(method, f"{prefix}{parts.path}?{parts.query}", body, headers)
+                response = connection.getresponse()
+                if response.status >= 300:
+                    raise Rejected(response)
+                yield response
+            except BaseException:
+                connection.close()
+                self._idle = {}  # the others are likely to be as stale
+                raise
+        if connection.sock:
+            self._idle.setdefault(parts.netloc, []).append((connection, prefix))
 
 
 def connection_to(url: str, ca_file: str | None) -> HTTPConnection:

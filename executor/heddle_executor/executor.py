@@ -12,11 +12,11 @@ from binascii import a2b_base64, b2a_base64
 from functools import partial
 from time import monotonic
 
-from heddle_executor import endpoint, keeper, processes, transfer_process, workspace
+from heddle_executor import endpoint, fetcher, keeper, processes, workspace
 from heddle_executor.agent import NEVER, TOKEN, Agent, log, parse_duration
 from heddle_executor.contract import FETCHING, RESUME, RUNNING, SCHEDULER, SUSPEND, ending, unstarted
+from heddle_executor.fetcher import Fetcher
 from heddle_executor.memory import OomKills
-from heddle_executor.transfer_process import TransferProcess
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Task:
         self.channel: socket.socket | None = None
         self.announce_at = NEVER
         self.fetching = False
-        self.inputs: TransferProcess | None = None  # while it fetches them
+        self.inputs: Fetcher | None = None  # while it fetches them
 
     def tell(self, verb: str, grace: float = 0.0) -> None:
         try:
@@ -61,7 +61,7 @@ class Executor:
         self._oom_kills = OomKills()
         self._tasks: dict[str, Task] = {}
         self._idle_keepers: dict[int, socket.socket] = {}  # their channels, by pid
-        self._fetcher: TransferProcess | None = None  # while any task waits for the files that all of them get
+        self._fetcher: Fetcher | None = None  # while any task waits for the files that all of them get
         self._fetcher_acts_for: Task | None = None  # whose grant it uses
         self._has_files = False
         self._scheduler: Endpoint | None = None  # as last written
@@ -144,7 +144,7 @@ class Executor:
         except OSError as error:
             self._end(task, unstarted(f"the task could not be set up: {error}"))
             return
-        transfer_process.prepare(task.plan)
+        fetcher.prepare(task.plan)
         task.fetching, task.announce_at = True, monotonic() + ANNOUNCE_AFTER
         self._fetch(task)
 
@@ -154,11 +154,11 @@ class Executor:
         try:
             if (plan["files"] or plan.get("job_files")) and not self._has_files:
                 if not self._fetcher:
-                    self._fetcher = transfer_process.fetch_files(plan, self._inherited)
+                    self._fetcher = fetcher.fetch_files(plan, self._inherited)
                     self._fetcher_acts_for = task if plan.get("job_files") else None
                 return
             if plan.get("inputs"):
-                task.inputs = transfer_process.fetch_inputs(task.id, plan, self._inherited)
+                task.inputs = fetcher.fetch_inputs(task.id, plan, self._inherited)
                 return
         except OSError as error:
             self._end(task, unstarted(f"the task could not be set up: {error}"))

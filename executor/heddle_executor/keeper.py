@@ -13,7 +13,7 @@ import select
 import signal
 from time import monotonic
 
-from heddle_executor import processes, stderr_tail, transfer_process, workspace
+from heddle_executor import processes, stderr_tail, workspace
 from heddle_executor.contract import LOGS, RESUME, SUSPEND, ending, log_file, unstarted
 from heddle_executor.masking import Mask
 
@@ -61,8 +61,9 @@ def keep(task_id: str, plan: Plan, inherited: dict[str, str], channel: int) -> N
         else:
             result = Keeper(plan, env, channel, signals).run()
         workspace.tidy(sandbox, task_id, plan)
-        # Nothing of one task may reach the next: neither a process, nor a limit, which can't be raised again.
-        stays = plan["shared"] and not plan["open_files"] and not processes.reap()[1]
+        # Nothing of one task may reach the next: no process, no upload, and no limit, which can't be raised again.
+        may_be_uploading = plan.get("outputs") and result["state"] == "TASK_KILLED"
+        stays = plan["shared"] and not (plan["open_files"] or may_be_uploading or processes.reap()[1])
         os.write(channel, json.dumps([result, stays]).encode())
         if not stays or not (task := _next_task(channel)):
             return
@@ -123,17 +124,29 @@ class Keeper:
 
     def _upload_outputs(self) -> Ending | None:
         """Return how the task ends if they are not stored. Its time limit is over, and a kill leaves it the grace."""
+        import threading
+
+        from heddle_executor import task_files
+
+        results: list[Ending | None] = []
+
+        def upload() -> None:
+            try:
+                results.append(task_files.put_outputs(self._plan))
+            except Exception as error:
+                results.append(ending("TASK_FAILED", f"its upload met an unexpected {type(error).__name__}", 0))
+                raise
+            finally:
+                os.kill(os.getpid(), signal.SIGCHLD)  # wakes `_listen`
+
+        os.environ.update(self._env)  # for proxies and certificates
         self._ending = self._killed
-        try:
-            upload = transfer_process.upload_outputs(self._plan, self._env)
-        except OSError as error:
-            return ending("TASK_FAILED", f"its outputs could not be stored: {error}", 0)
-        while upload.pid not in (ended := processes.reap()[0]):
+        threading.Thread(target=upload, daemon=True).start()
+        while not results:
             if (left := self._deadline - monotonic() if self._ending else NEVER) <= 0:
-                upload.stop()
                 return self._ending
             self._listen(min(left, LONGEST_WAIT))
-        return upload.failure(ended[upload.pid])
+        return results[0]
 
     def _pause(self, seconds: float) -> None:
         self._listen(seconds)

@@ -6,18 +6,19 @@ loses no finished work, and uses none of the job's retries.
 
 from __future__ import annotations
 
+import encodings.idna  # noqa: F401  (or each process would import it for its first connection)
 import json
 import os
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from http import HTTPStatus
 from urllib.parse import quote, urlencode, urlsplit
 
 from heddle_executor import endpoint, listing, public
 from heddle_executor.agent import log
-from heddle_executor.connections import STALL, Connections, Transient
-from heddle_executor.contract import INPUTS, JOB_FILES, ending, is_reserved, unfetched, unstarted
+from heddle_executor.connections import STALL, Connections, Rejected, Transient
+from heddle_executor.contract import ATTEMPT_ROUTES, INPUTS, JOB_FILES, ending, is_reserved, unfetched, unstarted
 from heddle_executor.downloads import AGENTS_FAULTS
 from heddle_executor.transfers import Lost, Transfer
 
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 
 LONGEST_CAUSE = 600  # characters, so that a failure fits a pipe that nobody reads yet
 FINAL = (listing.BadFile, Lost, public.Refused, OSError)
+# Any other error may pass, or is for an operator to mend while the task waits.
+REFUSALS = ("unauthenticated", "too_large", "invalid_input")
 
 
 def get_files(plan: Plan) -> Ending | None:
@@ -64,19 +67,20 @@ class Session:
     """One transfer on behalf of an attempt."""
 
     def __init__(self, grant: str, folder: str) -> None:
-        self.transfer = Transfer(folder, Connections(_connect))
-        self._client = public.Client(grant, patience=-1, stall=STALL)
+        self.transfer = Transfer(folder, _connections())
+        self._headers = {"Authorization": f"Bearer {grant}", "Content-Type": "application/json"}
 
     def call(self, method: str, path: str, **body: object) -> Any:
         content = json.dumps(body).encode() if body else None
         try:
-            return json.loads(self._client.call(method, path, content, {"Content-Type": "application/json"}))
-        except public.Unreachable as error:
-            raise Transient(error) from None
-        except public.Refused as refusal:
-            if refusal.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, 422):
-                raise
-            raise Transient(refusal) from None  # a full store, or a fault in the scheduler's setup
+            with _connections().request(method, ATTEMPT_ROUTES + path, self._headers, content) as response:
+                return json.load(response)
+        except ValueError:
+            raise Transient("the scheduler's address gave an answer that is not JSON") from None
+        except Rejected as rejected:
+            if rejected.code in REFUSALS:
+                raise public.Refused(rejected.status, str(rejected)) from None
+            raise
 
     def download_page(self, route: str, cursor: str) -> str | None:
         """Return the cursor of the next page."""
@@ -87,13 +91,14 @@ class Session:
 
     def persist(self, step: Callable[[], Any]) -> Any:
         """Return the result of `step`, however many tries it takes. The scheduler is told what holds it up."""
-        pause, told = public.FIRST_PAUSE, ""
+        pause, told, tried = public.FIRST_PAUSE, "", False
         while True:
             done = len(self.transfer.done)
             try:
                 result = step()
             except Transient as fault:
-                if len(self.transfer.done) > done:  # it is making progress, and its links may only have expired
+                if not tried or len(self.transfer.done) > done:  # a connection or the links may only have expired
+                    tried = True
                     continue
                 if (cause := str(fault)[:LONGEST_CAUSE]) != told:
                     log(f"{cause.rstrip('.')}. Trying again")
@@ -121,8 +126,17 @@ def _download(plan: Plan, what: str, routes: dict[str, str]) -> Ending | None:
                 cursor = session.persist(partial(session.download_page, route, cursor))
     except FINAL as error:
         message = _complaint(f"could not fetch {what}", error)
-        return unstarted(message) if getattr(error, "errno", None) in AGENTS_FAULTS else unfetched(message)
+        # A grant is refused once its attempt is written off, which is no fault of the tasks that share its download.
+        written_off = isinstance(error, public.Refused) and error.status == HTTPStatus.UNAUTHORIZED
+        blameless = written_off or getattr(error, "errno", None) in AGENTS_FAULTS
+        return unstarted(message) if blameless else unfetched(message)
     return None
+
+
+@cache
+def _connections() -> Connections:
+    """Return this process's connections, which a keeper keeps from one task to the next."""
+    return Connections(_connect)
 
 
 def _connect() -> tuple[HTTPConnection, str]:

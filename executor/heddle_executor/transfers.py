@@ -6,10 +6,10 @@ import hashlib
 import os
 import threading
 from binascii import a2b_base64
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
 
-from heddle_executor.connections import Rejected, Transient, network
+from heddle_executor.connections import Rejected, Transient
 from heddle_executor.listing import CHUNK, BadFile, hash_of, is_within
 
 TYPE_CHECKING = False
@@ -67,35 +67,36 @@ class Transfer:
 
         # Daemons, so that Ctrl-C need not wait for a large file.
         helpers = [threading.Thread(target=work, daemon=True) for _ in links[1:threads]]
-        with closing(self._connections):
-            for helper in helpers:
-                helper.start()
-            work()
-            for helper in helpers:
-                helper.join()
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
         if faults:
             raise faults[0]
 
     def _put(self, link: Link) -> None:
-        path = os.path.join(self._root, link["path"])
-        with open(path, "rb", buffering=0) as file:
+        with open(os.path.join(self._root, link["path"]), "rb", buffering=0) as file:
             try:
-                response = self._connections.request("PUT", link["url"], link["headers"], self._chunks(file, link))
+                with self._connections.request("PUT", link["url"], link["headers"], self._chunks(file, link)) as answer:
+                    answer.read()
             except Rejected as rejected:
-                if rejected.status == HTTPStatus.BAD_REQUEST and hash_of(path).hexdigest() != link["sha256"]:
+                if rejected.code == "content_mismatch" and hash_of(file.name).hexdigest() != link["sha256"]:
                     raise _changed(link) from None
                 raise
-        with network():
-            response.read()
 
     def _chunks(self, file: BinaryIO, link: Link) -> Iterator[bytes]:
+        """Yield the content, but its last part only if the file is as it was listed. Some S3 servers check no hash."""
+        digest = None if link["url"].startswith("/") else hashlib.sha256()
         while left := link["size"] - file.tell():
             if not (chunk := file.read(min(left, CHUNK))):
                 raise _changed(link)
+            if digest:
+                digest.update(chunk)
+            if len(chunk) == left and (file.read(1) or (digest and digest.hexdigest() != link["sha256"])):
+                raise _changed(link)
             yield chunk
             self._show(link["path"], file.tell())
-        if file.read(1):
-            raise _changed(link)
 
     def _make_folder(self, link: Link) -> None:
         path = os.path.join(self._root, link["path"])
@@ -139,19 +140,19 @@ class Transfer:
         if (inline := link.get("content")) is not None:
             yield a2b_base64(inline)[offset:]
             return
+        wanted = {"Range": f"bytes={offset}-"} if offset else {}
         try:
-            response = self._connections.request("GET", link["url"], {"Range": f"bytes={offset}-"} if offset else {})
+            with self._connections.request("GET", link["url"], wanted) as response:
+                skip = 0 if response.status == HTTPStatus.PARTIAL_CONTENT else offset  # a proxy may ignore the range
+                while chunk := response.read(CHUNK):
+                    yield chunk[skip:]
+                    skip = max(0, skip - len(chunk))
+                if response.length:
+                    raise Transient(f"the file store's connection closed with {response.length:,} bytes to go")
         except Rejected as rejected:
             if rejected.code in NO_CONTENT:
                 raise Lost(f"the file store no longer has the content of `{link['path']}`") from None
             raise
-        skip = 0 if response.status == HTTPStatus.PARTIAL_CONTENT else offset  # a proxy may ignore the range
-        with network():
-            while chunk := response.read(CHUNK):
-                yield chunk[skip:]
-                skip = max(0, skip - len(chunk))
-        if response.length:
-            raise Transient(f"the file store's connection closed with {response.length:,} bytes to go")
 
 
 def _holds(path: str, link: Link) -> bool:

@@ -13,7 +13,7 @@ def test_the_cores_benchmarks_do_their_work(name):
     assert all(figure.value > 0 for figure in figures)
 
 
-@pytest.mark.parametrize("name", ["service", "flood", "history", "startup"])
+@pytest.mark.parametrize("name", ["service", "flood", "history", "startup", "large_file"])
 def test_the_whole_schedulers_benchmarks_do_their_work(name):
     assert any(figure.target and figure.value >= 0 for figure in measure(name, Options(quick=True)))
 
@@ -27,3 +27,7 @@ def test_targets():
     assert [Figure("", value, at_least=2).met for value in (1, 2)] == [False, True]
     assert [Figure("", value, at_most=2).met for value in (2, 3)] == [True, False]
     assert Figure("", 1).met is None
+
+
+def test_the_small_outputs_all_reach_their_reduce():
+    assert all(figure.value > 0 for figure in measure("small_outputs", Options(quick=True)))

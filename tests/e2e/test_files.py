@@ -50,6 +50,7 @@ def test_a_full_store_keeps_finished_work_past_its_time_limit_and_a_restart(hedd
     job = heddle.queue_up({"executor": executor}, command="echo $HEDDLE_JOB_ID >out", outputs=["out"], time_limit="2s")
     wait_for_full_store(heddle, job)
     assert "The file store is full" in heddle.cli("why", job).stdout
+    assert "\nheddle_transfers_waiting 1.0" in heddle.public("/metrics").text
     wait_until(lambda: heddle.get(f"/jobs/{job}")["resource_seconds"]["cpus"] > 1.5)  # 3 s of half a CPU
     heddle.stop(signal.SIGKILL)
     heddle.rewrite()

@@ -37,4 +37,7 @@ def test_every_yaml_block_of_the_docs_is_valid(name, tmp_path):
         assert check(ScenarioFile, document).model_fields_set  # the files that it names need not exist
     else:
         (tmp_path / name).write_text(BLOCKS[name])
+        for listed in re.findall(r"^files: \[(.*?)\]", BLOCKS[name], re.MULTILINE):
+            for path in listed.split(", "):
+                (tmp_path / path).touch()
         assert validate_file(tmp_path / name, env={"DATE": "2027-01-02"}).summary

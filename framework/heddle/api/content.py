@@ -1,7 +1,8 @@
 """Routes that stream content to and from a folder store, on both ports. A signed link stands in for a token."""
 
+import asyncio
 from collections.abc import Callable
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import anyio
 from fastapi import APIRouter, Request, Response
@@ -42,26 +43,27 @@ def create_router() -> APIRouter:
     @router.put("/{key:path}", status_code=204)
     async def upload_content(backend: Back, request: Request, key: str) -> None:
         folder, blob = _linked(backend.files.content, request, key)
-        draft = await on_disk(folder.draft, blob)
-        chunks: list[bytes] = []
-
-        def finish() -> None:
-            draft.write(chunks)
-            draft.finish()
-
+        draft = folder.draft(blob)
+        writing: asyncio.Future[BinaryIO] | None = None  # one batch is hashed and written while the next is received
         try:
-            buffered = 0
+            chunks, buffered = list[bytes](), 0
             async for chunk in request.stream():
                 chunks.append(chunk)
                 if (buffered := buffered + len(chunk)) >= CHUNK:
-                    await on_disk(draft.write, chunks)
+                    if writing:
+                        await writing
+                    writing = asyncio.ensure_future(on_disk(draft.write, chunks))
                     chunks, buffered = [], 0
-            await on_disk(finish)
+            if writing:
+                await writing
+            await on_disk(draft.finish, chunks)
         except Mismatch:
             message = "The content does not have the size and the SHA-256 that were listed for it."
             raise ApiError(400, "content_mismatch", message) from None
         finally:
-            draft.close()
+            await asyncio.gather(*filter(None, [writing]), return_exceptions=True)
+            if draft.is_open:
+                await on_disk(draft.abandon)
 
     return router
 

@@ -96,6 +96,14 @@ class FileSet(Answer):
         return cls(id=set_id, uploads=[File.linked(entry, link) for entry, link in uploads])
 
 
+class FileUsage(Answer):
+    """In bytes."""
+
+    max_file: int
+    max_per_user: int
+    used: dict[str, int] = Field(description="By user.")
+
+
 class FolderEntry(Answer):
     name: str
     folder: bool

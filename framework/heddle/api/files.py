@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from heddle.api import answers
 from heddle.api.context import Back, Backend, Caller, Limit, checking_cursor, position_of
 from heddle.api.errors import ApiError
-from heddle.api.file_models import File, FileSet, FolderEntry, Listing, read, request_body
+from heddle.api.file_models import File, FileSet, FileUsage, FolderEntry, Listing, read, request_body
 from heddle.api.logs import find_attempt, framework_id_of
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.service import accounts
@@ -32,6 +32,14 @@ async def add_files(backend: Back, user: Caller, request: Request) -> FileSet:
     async with backend.file_work.admit(user.name):
         entries = (await read(request, Listing)).values()
         return await backend.file_work.run(lambda: FileSet.lacking(*backend.files.add_job_files(user.name, entries)))
+
+
+@router.get("/files")
+def show_file_usage(backend: Back, user: Caller) -> FileUsage:
+    """The limits of the file store, and the caller's use of it. An admin sees every user's."""
+    limits, totals = backend.service.config.file_limits, backend.files.catalog.totals()
+    used = totals if user.admin else {user.name: totals.get(user.name, 0)}
+    return FileUsage(max_file=limits.max_file, max_per_user=limits.max_per_user, used=used)
 
 
 @router.get("/jobs/{job_id}/files")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from prometheus_client import (
     CollectorRegistry,
     Counter,
+    Gauge,
     Histogram,
     ProcessCollector,
     disable_created_metrics,
@@ -17,6 +18,7 @@ from heddle.api.gauges import Gauges
 from heddle.core.values.commands import Decline, Launch
 from heddle.core.values.events import Disconnected, Offered, Rescinded
 from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, JobState, Level, Outcome, Report
+from heddle.files.delays import Delays
 from heddle.service.cycle import Cycle
 from heddle.service.service import Service
 
@@ -84,6 +86,10 @@ class Metrics:
             self._count_job(job)
         for queue, count in cycle.decision.spared.items():
             self._preemptions.labels(queue, "observed").inc(count)
+
+    def watch_transfers(self, delays: Delays) -> None:
+        waiting = Gauge("heddle_transfers_waiting", "Tasks that wait for the file store.", registry=self._registry)
+        waiting.set_function(lambda: len(delays.causes()))
 
     def count_refusal(self, code: str) -> None:
         self._refusals.labels(code).inc()

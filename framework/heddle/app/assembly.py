@@ -113,6 +113,7 @@ def _start(stack: ExitStack, config: Config, config_path: Path | None, outlive: 
     metrics = Metrics(service)
     service.observers.extend([metrics.observe, logs.log_cycle])
     backend = Backend(service)
+    metrics.watch_transfers(backend.files.delays)
     stack.enter_context(sweeping(backend.files, lambda: leadership.epoch is not None))
     if files_unshared(config):
         log.warning("a standby would not find this scheduler's files; set `files.store`")

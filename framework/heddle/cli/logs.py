@@ -12,6 +12,7 @@ from heddle.cli.options import AsJson, JobId, Stream
 from heddle.cli.output import Json, note, print_json
 from heddle.cli.progress import polls
 from heddle.cli.settings import connect
+from heddle.cli.task_names import select_tasks
 
 if TYPE_CHECKING:
     from heddle.cli.tailing import Piece, Tail
@@ -35,17 +36,12 @@ def logs(
     from heddle.cli.log_printer import LogPrinter
     from heddle.cli.tailing import Tail, source_of
 
-    group, slash, index = (task or "").partition("/")
-    if slash and not (group and index.isascii() and index.isdecimal() and len(index) < 10):
-        raise Invalid(f"`{task}` is neither a task group, such as map, nor a task, such as map/3.")
     client = connect()
     job = client.get("jobs", job_id)
-    total = sum(each["total"] for each in job["groups"] if group in ("", each["name"]))
-    if slash and 0 < total <= int(index):
-        raise Invalid(f"There is no task {task}. The last of its group is {group}/{total - 1}.")
-    several = total > 1 and not slash
+    group, index = select_tasks(job, task)
+    several = index is None and sum(each["total"] for each in job["groups"] if group in (None, each["name"])) > 1
     tail = Tail(client, job_id, step, (stream,) if stream else tuple(Stream), whole_lines=several or as_json)
-    pieces = _pieces(tail, {"group": group or None, "index": index or None}, attempt, follow, last_lines)
+    pieces = _pieces(tail, {"group": group, "index": index}, attempt, follow, last_lines)
     if as_json and not follow:
         print_json([piece.as_json() for piece in pieces])
     elif as_json:

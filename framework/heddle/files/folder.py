@@ -6,11 +6,12 @@ import hmac
 import os
 import secrets
 import shutil
-import tempfile
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from heddle import words
 from heddle.files.content import LINK_LIFETIME, ContentError, Full, Link
@@ -19,6 +20,7 @@ from heddle.store.files import sync
 
 ROUTE = "/content"
 LARGEST_INLINE = 2048
+WRITE_BEHIND = 16 << 20
 ABANDONED_AFTER = 3600.0  # seconds since a draft last grew
 
 
@@ -77,9 +79,7 @@ class Folder:
         return None
 
     def draft(self, blob: Blob) -> "Draft":
-        self.check_room(blob.size)
-        with self.faults():
-            return Draft(self, blob, self._drafts, self._root / blob.key)
+        return Draft(self, blob, self._drafts / secrets.token_hex(16), self._root / blob.key)
 
     def check_room(self, size: int) -> None:
         with self.faults():
@@ -109,37 +109,51 @@ class Folder:
 class Draft:
     """An upload under way. It becomes its blob only when it is whole, checked and on disk."""
 
-    def __init__(self, folder: Folder, blob: Blob, drafts: Path, target: Path) -> None:
-        self._folder, self._blob, self._target = folder, blob, target
-        descriptor, self._path = tempfile.mkstemp(dir=drafts)
-        self._file = open(descriptor, "wb")  # noqa: SIM115
+    def __init__(self, folder: Folder, blob: Blob, path: Path, target: Path) -> None:
+        self._folder, self._blob, self._path, self._target = folder, blob, path, target
+        self._file: BinaryIO | None = None
+        self._size = self._sent_to_disk = 0
         self._digest = hashlib.sha256()
 
-    def write(self, chunks: Sequence[bytes]) -> None:
-        size = sum(map(len, chunks))
-        if self._file.tell() + size > self._blob.size:
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
+    def write(self, chunks: Sequence[bytes]) -> BinaryIO:
+        start, size = self._size, sum(map(len, chunks))
+        if start + size > self._blob.size:
             raise Mismatch
-        self._folder.check_room(size)
+        self._folder.check_room(self._blob.size - start)
         with self._folder.faults():
+            self._file = self._file or self._path.open("xb")
             for chunk in chunks:
                 self._digest.update(chunk)
-                self._file.write(chunk)
+                self._size += self._file.write(chunk)
+            if sys.platform == "linux" and self._size - self._sent_to_disk >= WRITE_BEHIND:
+                # Starts the writing to disk, so that little is left for `finish` to wait for.
+                os.posix_fadvise(self._file.fileno(), self._sent_to_disk, 0, os.POSIX_FADV_DONTNEED)
+                self._sent_to_disk = self._size
+        return self._file
 
-    def finish(self) -> None:
-        if (self._file.tell(), self._digest.hexdigest()) != (self._blob.size, self._blob.sha256):
+    def finish(self, last_chunks: Sequence[bytes]) -> None:
+        file = self.write(last_chunks)
+        if (self._size, self._digest.hexdigest()) != (self._blob.size, self._blob.sha256):
             raise Mismatch
         with self._folder.faults():
-            self._file.flush()
-            os.fsync(self._file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
             for parent in reversed(self._target.parents[:2]):
                 if not parent.is_dir():
                     parent.mkdir(exist_ok=True)
                     sync(parent.parent)
-            os.replace(self._path, self._target)
+            self._path.replace(self._target)
             sync(self._target.parent)
+        self._file = None
 
-    def close(self) -> None:
+    def abandon(self) -> None:
         with suppress(OSError):
-            self._file.close()
+            self._path.unlink()
         with suppress(OSError):
-            os.unlink(self._path)
+            if self._file:
+                self._file.close()

@@ -39,7 +39,7 @@ class Bucket:
             return [blob for blob, size in zip(blobs, pool.map(self._size, blobs), strict=True) if size != blob.size]
 
     def upload_link(self, blob: Blob) -> Link:
-        """Returns a link whose signature covers the size and the hash, so that S3 takes no other content."""
+        """Returns a link whose signature covers the size and the hash, for S3 to check the content by."""
         checksum = b64encode(bytes.fromhex(blob.sha256)).decode()
         url = self._presign("put_object", blob, ContentLength=blob.size, ChecksumSHA256=checksum)
         return Link(url, {"Content-Length": str(blob.size), "x-amz-checksum-sha256": checksum})

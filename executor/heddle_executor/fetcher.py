@@ -1,4 +1,4 @@
-"""The processes that move a task's files. Their parents stay free to hear a kill."""
+"""The processes that fetch tasks' files. The executor stays free to hear a kill."""
 
 from __future__ import annotations
 
@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from heddle_executor.contract import Ending, Plan
 
 
-class TransferProcess:
-    def __init__(self, name: str, work: Callable[[], Ending | None], env: dict[str, str]) -> None:
+class Fetcher:
+    def __init__(self, work: Callable[[], Ending | None], env: dict[str, str]) -> None:
         """`env` is the task's, for proxies, certificates and Hadoop's settings."""
-        self._name = name
         self._answer, theirs = os.pipe()
         try:
             self.pid = processes.fork(partial(_run, work, env), theirs)
@@ -32,10 +31,10 @@ class TransferProcess:
             os.close(theirs)
 
     def failure(self, exit_code: int) -> Ending | None:
-        """Return how the waiting tasks end, or None if the files were moved. Call it once the process has ended."""
+        """Return how the waiting tasks end, or None if the files are there. Call it once the process has ended."""
         if exit_code:
             self._kill(-self.pid)
-            return ending("TASK_FAILED", f"its {self._name} {processes.describe_exit(exit_code)}", exit_code)
+            return ending("TASK_FAILED", f"its fetch {processes.describe_exit(exit_code)}", exit_code)
         with open(self._answer, "rb") as answer:
             result: Ending | None = json.load(answer)
         return result
@@ -60,7 +59,7 @@ def prepare(plan: Plan) -> None:
         import_module("heddle_executor.secrets")
 
 
-def fetch_files(plan: Plan, inherited: dict[str, str]) -> TransferProcess:
+def fetch_files(plan: Plan, inherited: dict[str, str]) -> Fetcher:
     """Start to get the files that all the tasks of an executor are given: those of `files`, and those of `fetch`."""
 
     def work() -> Ending | None:
@@ -73,20 +72,14 @@ def fetch_files(plan: Plan, inherited: dict[str, str]) -> TransferProcess:
                 return failure
         return downloads.fetch_all(plan["files"], plan["shared"])
 
-    return TransferProcess("fetch", work, {**inherited, **plan["env"]})
+    return Fetcher(work, {**inherited, **plan["env"]})
 
 
-def fetch_inputs(task_id: str, plan: Plan, inherited: dict[str, str]) -> TransferProcess:
+def fetch_inputs(task_id: str, plan: Plan, inherited: dict[str, str]) -> Fetcher:
     from heddle_executor import task_files
 
     folder = task_folder(task_id) if plan["shared"] else "."
-    return TransferProcess("fetch", partial(task_files.get_inputs, plan, folder), {**inherited, **plan["env"]})
-
-
-def upload_outputs(plan: Plan, env: dict[str, str]) -> TransferProcess:
-    from heddle_executor import task_files
-
-    return TransferProcess("upload", partial(task_files.put_outputs, plan), env)
+    return Fetcher(partial(task_files.get_inputs, plan, folder), {**inherited, **plan["env"]})
 
 
 def _run(work: Callable[[], Ending | None], env: dict[str, str], channel: int) -> None:
