@@ -26,7 +26,7 @@ from heddle.mesos.census import Census
 from heddle.mesos.launch import Launcher, executor_message
 from heddle.mesos.offers import OfferBook, window
 from heddle.mesos.reconciliation import Reconciler
-from heddle.mesos.reservations import Reservations, log_refusal
+from heddle.mesos.reservations import Reservations
 from heddle.mesos.resources import Json
 from heddle.mesos.subscriber import Closed, Condition, News, Opened, Subscriber, Undelivered
 from heddle.mesos.subscription import Subscription
@@ -177,9 +177,7 @@ class Link:
         if kind == "UPDATE":
             yield from self._updated(session, body["status"])
         elif kind == "UPDATE_OPERATION_STATUS":
-            log_refusal(body["status"])
-            if "uuid" in body["status"]:
-                session.acknowledgements.append(session.calls.acknowledge_operation(body["status"]))
+            self._operation_updated(session, body["status"])
         elif kind == "OFFERS":
             for offer in body.get("offers", ()):
                 yield self._offered(session, offer)
@@ -213,6 +211,13 @@ class Link:
             session.subscription.survey_wanted.set()
         if "uuid" in update and "agent_id" in update:
             session.acknowledgements.append(session.calls.acknowledge(update))
+
+    def _operation_updated(self, session: Session, status: Json) -> None:
+        self._reservations.note_outcome(status)
+        if status["state"] != "OPERATION_FINISHED":
+            session.subscription.survey_wanted.set()  # from which the core learns what is really reserved
+        if "uuid" in status:
+            session.acknowledgements.append(session.calls.acknowledge_operation(status))
 
     def _announce(self, session: Session, update: Json, attempt: AttemptRecord) -> None:
         """Tells an adopted attempt where its scheduler is now. Mesos may drop that, so reconciliation repeats it."""

@@ -24,6 +24,7 @@ class Reservations:
         self._ours: Json = {"type": "DYNAMIC", "role": settings.role, "labels": labels}
         if settings.credential:
             self._ours["principal"] = settings.credential.principal
+        self._forbidden: set[str] = set()
 
     def among(self, entries: Iterable[Json]) -> list[Json]:
         """Returns the entries that a scheduler of this name, role and principal has reserved."""
@@ -51,15 +52,15 @@ class Reservations:
         wanted = [_reserved(entry, self._ours) for entry in taken if not reserved_for(entry)]
         return operations + _operations("RESERVE", wanted)
 
-
-def log_refusal(status: Json) -> None:
-    """Tells the operator of an operation that the master's ACLs forbid. Others fail only with their offer or agent."""
-    kind, message = status.get("operation_id", {}).get("value", "").partition(".")[0], status.get("message", "")
-    if kind in RIGHTS and "authorized to" in message:  # Mesos 1.11 writes "no authorized to"
-        remedy = (
-            f"give Heddle's principal `{RIGHTS[kind]}` in the master's ACLs, as config/deploy/master-acls.json does"
-        )
-        log.error(f"the master refuses {kind}, which gangs need under a quota; {remedy}", extra={"cause": message})
+    def note_outcome(self, status: Json) -> None:
+        """Logs that the master's ACLs forbid a kind of operation, once until one of that kind succeeds."""
+        kind, cause = status["operation_id"]["value"].partition(".")[0], status.get("message", "")
+        if status["state"] == "OPERATION_FINISHED":
+            self._forbidden.discard(kind)
+        elif "authorized to" in cause and kind not in self._forbidden:  # Mesos 1.11 writes "no authorized to"
+            self._forbidden.add(kind)
+            remedy = f"give Heddle's principal `{RIGHTS[kind]}` in its ACLs, as config/deploy/master-acls.json does"
+            log.error(f"the master refuses {kind}, which gangs need under a quota; {remedy}", extra={"cause": cause})
 
 
 def _reserved(entry: Json, reservation: Json) -> Json:
