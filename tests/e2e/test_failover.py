@@ -2,6 +2,7 @@
 
 import signal
 
+from tests.e2e.file_jobs import submit
 from tests.e2e.stage import NODE, RACKS, Stage, start_mesos
 from tests.waiting import wait_until
 
@@ -39,3 +40,20 @@ def test_a_standby_adopts_the_tasks_of_a_leader_that_is_killed_or_frozen(tmp_pat
         assert [journal.started(job) for job in jobs] == [[0, 1], [0], [0], [0]]
         [framework] = mesos.operator("GET_FRAMEWORKS")["frameworks"]
         assert framework["framework_info"]["id"]["value"] == two.get("/info")["framework_id"]
+
+
+def test_a_standby_takes_the_outputs_of_tasks_that_a_dead_leader_launched(tmp_path, mesos, postgres, journal):
+    config = {**start_mesos(mesos), "store": postgres.new_database(), "files": {"store": str(tmp_path / "shared")}}
+    (tmp_path / "data").write_text("given\n")
+    with Stage(tmp_path / "one", journal, **config) as one, Stage(tmp_path / "two", journal, **config) as two:
+        two.token = one.token
+        first = {"name": "first", "command": f"{journal.gated()}; cp data out", "outputs": ["out"]}
+        then = {"name": "then", "inputs": ["first"], "command": "cat data inputs/first/0/out >out", "outputs": ["out"]}
+        job = submit(one, tmp_path, first, then, files=["data"]).stdout.strip()
+        one.wait_for_running(job, 1)
+        one.stop(signal.SIGKILL)
+        journal.let_go(job)
+        wait_until(two.is_ready)
+        assert (two.outcome(job), len(two.attempts(job))) == ("succeeded", 2)
+        two.cli("get", job, "then", "--to", tmp_path)
+        assert (tmp_path / "then/0/out").read_text() == "given\ngiven\n"
