@@ -83,6 +83,15 @@ def test_an_interrupt_leaves_nothing_behind(job_file, scratch, number):
     assert (process.returncode, b"Traceback" in errors, is_alive(task)) == (130, False, False)
 
 
+def test_an_interrupt_keeps_the_outputs_of_finished_tasks(job_file, scratch, tmp_path):
+    first = {"name": "first", "command": "echo kept > out", "outputs": ["out"]}
+    file = job_file({"tasks": [first, {"after": ["first"], "command": "echo started; sleep 600"}]})
+    with subprocess.Popen(command(file, "--to", tmp_path / "to"), stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+    assert (process.returncode, [path.read_text() for path in tmp_path.glob("to/*/first/0/out")]) == (130, ["kept\n"])
+
+
 def test_a_job_that_would_be_refused_keeps_the_others_from_starting(heddle, job_file, monkeypatch):
     monkeypatch.setattr("heddle.cli.temporary.running", lambda *_: pytest.fail("a scheduler was started"))
     result = heddle("run", job_file(job()), lost := job_file(job(queue="etl")))

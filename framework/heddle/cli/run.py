@@ -1,5 +1,6 @@
 """`heddle run`: a scheduler and a cluster that last as long as some jobs."""
 
+from contextlib import ExitStack
 from itertools import compress
 from pathlib import Path
 from typing import Annotated
@@ -47,15 +48,17 @@ def run(
     keep = [any(group.outputs for group in spec.groups) for spec in specs]
     if any(keep):
         check_target(to)  # the scheduler's store goes with it, so there is no second chance
-    with temporary_scheduler(settings) as client:
+    with temporary_scheduler(settings) as client, ExitStack() as saves:
         for name, value in secrets.items():
             client.call("PUT", ("secrets", name), json={"value": value})
         trial = Trial(client, as_json, alone=settings.mesos.embedded)
         trial.introduce()
         sets = [upload.send(client) if upload else None for upload in uploads]
-        jobs = trial.run([trial.submit(*content, set_id) for content, set_id in zip(contents, sets, strict=True)])
-        for job in compress(jobs, keep):
-            save_outputs(client, job["id"], to / job["id"])
+        job_ids = [trial.submit(*content, set_id) for content, set_id in zip(contents, sets, strict=True)]
+        # Finished tasks' outputs are saved however the run ends, and even if another job's can't be.
+        for job_id in reversed(list(compress(job_ids, keep))):
+            saves.callback(save_outputs, client, job_id, to / job_id)
+        jobs = trial.run(job_ids)
     if as_json:
         print_json(jobs)
     if any(job["state"] != "succeeded" for job in jobs):
