@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from heddle.cli.client import Client, Denied
 from tests.api.live import job, unfit
 
 pytestmark = pytest.mark.usefixtures("signed_in")
@@ -17,6 +18,18 @@ def test_a_followed_command_gets_its_words_as_they_are_and_owns_stdout(heddle):
 def test_following_shows_every_attempt_and_exits_as_wait_does(heddle):
     result = heddle("submit", *SMALL, "-f", "--retries", 1, "--", "sh", "-c", "echo $HEDDLE_ATTEMPT; exit 3")
     assert (result.code, result.out) == (1, "1\n2\n")
+    assert "the output of several attempts" in result.err
+
+
+def test_following_fails_if_the_output_cannot_be_read(heddle, monkeypatch):
+    def unreadable(*_, **__):
+        raise Denied(502, {"code": "log_unreadable", "message": "The agent is gone."})
+
+    monkeypatch.setattr(Client, "log", unreadable)
+    result = heddle("submit", *SMALL, "--follow", "--", "echo", "42")
+    assert (result.code, result.out) == (1, "")
+    assert "succeeded" in result.err
+    assert "Some output could not be read" in result.err
 
 
 def test_following_says_why_nothing_starts_and_obeys_the_timeout(heddle):

@@ -89,7 +89,7 @@ def submit(
     submitted = _send(client, body, source, key, upload.send(client, quiet) if upload else None)
     warn_of(submitted)
     if follow:
-        return conclude([_follow(client, submitted, timeout, quiet)], None)
+        return _follow(client, submitted, timeout, quiet)
     if not as_json:
         say(submitted["id"])
     if wait:
@@ -120,13 +120,14 @@ def _send(client: "Client", body: bytes, source: str, key: str | None, files: st
         raise Failure(f"{failure}\nThe job may have been accepted. To try again safely, add: --key {key}") from failure
 
 
-def _follow(client: "Client", submitted: Json, timeout: float | None, quiet: bool) -> Json:
-    """Prints the output of every attempt until the job has ended, and returns the job. Only that goes to stdout."""
+def _follow(client: "Client", submitted: Json, timeout: float | None, quiet: bool) -> None:
+    """Prints the output of every attempt until the job has ended. Exits 1 if it fails, or some output is missing."""
     from heddle.cli.log_printer import LogPrinter
     from heddle.cli.tailing import Tail, source_of
 
     job_id, told = submitted["id"], None
     tail, printer = Tail(client, job_id), LogPrinter()
+    writers: set[tuple[str, int, int]] = set()  # the group, index and number of each attempt with output on stdout
 
     def relay(job: Json) -> None:
         nonlocal told
@@ -137,6 +138,8 @@ def _follow(client: "Client", submitted: Json, timeout: float | None, quiet: boo
         for attempt in sorted(client.items("jobs", job_id, "attempts"), key=lambda each: each["launched"]):
             for piece in tail.read(attempt, last_time=bool(job["ended"])):
                 printer.show(piece, source_of(piece) if several else "", piece.stream == "stderr")
+                if piece.stream == "stdout":
+                    writers.add((attempt["group"], attempt["index"], attempt["number"]))
 
     if not quiet:
         note(f"Submitted {job_id} to {submitted['queue']}.")
@@ -149,4 +152,8 @@ def _follow(client: "Client", submitted: Json, timeout: float | None, quiet: boo
         printer.end_lines()
     if not quiet or job["state"] != "succeeded":
         note(verdict(job))
-    return job
+    if len(writers) > len({writer[:2] for writer in writers}):
+        note(f"warning: stdout has the output of several attempts of a task. For the last alone: heddle logs {job_id}")
+    if tail.unreadable:
+        raise Failure(f"Some output could not be read. To try again: heddle logs {job_id}")
+    conclude([job], None)
