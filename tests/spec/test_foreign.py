@@ -51,5 +51,6 @@ def test_a_job_file_that_quotes_another_programs_file_is_read(text):
     assert parse_job(text).task_count == 1
 
 
-def test_parallelism_is_not_taken_for_the_count():
-    assert problem_of(parse_job, "tasks: [{command: x, count: 9, parallelism: 5}]").fix.startswith("`max_parallel`")
+@pytest.mark.parametrize("key", ["parallelism", "image"])
+def test_a_key_with_no_counterpart_is_not_taken_for_another(key):
+    assert problem_of(parse_job, f"tasks: [{{command: x, {key}: 5}}]").fix.startswith("Remove it: ")

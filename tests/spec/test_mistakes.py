@@ -6,6 +6,7 @@ from heddle.spec.config import config_from
 from heddle.spec.document import parse_document
 from heddle.spec.job import job_from
 from heddle.spec.mistakes import config_mistakes, job_mistakes
+from heddle.spec.problems import InvalidFile
 
 OPEN, CLOSE, APOSTROPHE = "\u201c", "\u201d", "\u2019"
 
@@ -31,6 +32,7 @@ def of_config(text):
         ({"processes": [{"command": ["echo", f"{OPEN}a{CLOSE}"]}]}, "processes[0].command", "curly quotes"),
         ({"command": "ls\u00a0-l"}, "command", "no-break space"),
         ({"command": "cd /data\nls\u202f-l"}, "command", "no-break space"),
+        ({"command": "# nightly\n\n#!/bin/bash\nls"}, "command", "`#!` line is ignored"),
         ({"command": ["echo one", "echo two"]}, "command", "`echo one` is taken as a program's name"),
         ({"command": ["cd /data", "ls"]}, "command", "command: |"),
         ({"command": ["./run.sh --fast"]}, "command", "program's name"),
@@ -52,6 +54,7 @@ def test_a_likely_mistake_is_named_with_its_fix(group, key, said):
         {"env": {"PRICE": "$5", "PATTERN": "^a$", "EMPTY": None}},
         {"env": None, "items": [None], "resources": "null", "init": "~"},
         {"command": f'echo "{OPEN}$HOME{CLOSE}" it{APOSTROPHE}s  # {OPEN}a comment{CLOSE}'},
+        {"command": "# a helper\ncat > run <<END\n#!/bin/bash\nEND"},
         {"command": ["sh", "-c", "echo one && echo two"]},
         {"command": ["/opt/My Tools/run", "a b", ""]},
         {"resources": {"mem": 2_000_000, "licences": 1}},
@@ -82,3 +85,23 @@ def test_curly_quotes_around_a_name_are_pointed_out(text, key):
 @pytest.mark.parametrize("command", ["echo '5\u00a0km' # a\u00a0b", ["echo", "5\u00a0km"]])
 def test_a_no_break_space_that_is_text_is_no_mistake(command):
     assert of_group(command=command) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "lines"),
+    [
+        ("\n    echo start\n    ./train.sh", [2]),
+        (" |\n    echo start\n    ./train.sh", []),
+        (" >\n    ./train.sh\n    --fast", []),
+        (" ./train.sh wrapped by a\n    YAML writer", []),
+        ("\n    ./train.sh --fast", []),
+    ],
+)
+def test_lines_that_yaml_joins_unasked_are_a_likely_mistake(typed, lines):
+    job_from(document := parse_document(f"tasks:\n- command:{typed}\n", "j.yaml"))
+    assert [warning.line for warning in document.locate(job_mistakes(document))] == lines
+
+
+def test_a_script_that_is_folded_into_its_first_comment_is_refused():
+    with pytest.raises(InvalidFile, match="a comment with no script after it"):
+        job_from(parse_document("tasks:\n- command: >\n    # nightly\n    ./train.sh\n", "j.yaml"))

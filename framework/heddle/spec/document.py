@@ -27,6 +27,7 @@ class _Source:
     file: str
     is_json: bool
     expansion: int
+    joined: set[str]
     amended: bool = False
     referenced: dict[Path, "Document"] = field(default_factory=dict)
 
@@ -63,6 +64,10 @@ class Document:
     def expansion(self) -> int:
         """The bytes that the file's aliases, and what it has been amended with, would add if they were written out."""
         return self._source.expansion
+
+    def was_joined(self, value: object) -> bool:
+        """Returns whether a value was typed as several lines below its key, of which YAML has made one."""
+        return isinstance(value, str) and value in self._source.joined
 
     def text(self) -> str:
         """Returns the file as it was typed or, once it has been amended, its data written anew."""
@@ -125,12 +130,12 @@ def parse_document(content: bytes | str, file: str, folder: Path = Path()) -> Do
     refuse_foreign(text, file)
     # JSON gets its own parser, as libyaml refuses the surrogate pairs that JSON writers make of an emoji.
     try:
-        data, expansion, is_json = _json_tree(text), 0, True
+        data, expansion, joined, is_json = _json_tree(text), 0, set[str](), True
     except (json.JSONDecodeError, RecursionError):
-        (data, expansion), is_json = yaml_tree.build(text, file), False
+        (data, expansion, joined), is_json = yaml_tree.build(text, file), False
     except _PastJsonRules:
-        (data, expansion), is_json = yaml_tree.build(_as_yaml(text), file), True
-    return Document(data, folder, _Source(text, file, is_json, expansion))
+        (data, expansion, joined), is_json = yaml_tree.build(_as_yaml(text), file), True
+    return Document(data, folder, _Source(text, file, is_json, expansion, joined))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -88,8 +88,9 @@ def _command(value: object) -> str | tuple[str, ...]:
     words = fields.list_of(fields.text)(value) if isinstance(value, list) else [fields.text(value)]
     if not words or not words[0].strip():
         raise Bad("the command is empty")
-    if isinstance(value, str) and value.lstrip().startswith("#!") and "\n" not in value.strip():
-        raise Bad("a `#!` line with no script after it", "Write `command: |`, which keeps the line breaks.")
+    if isinstance(value, str) and value.lstrip().startswith("#") and "\n" not in value.strip():
+        what = "a `#!` line" if value.lstrip().startswith("#!") else "a comment"
+        raise Bad(f"{what} with no script after it", "Write `command: |`, which keeps the line breaks.")
     return tuple(words) if isinstance(value, list) else words[0]
 
 
@@ -245,7 +246,8 @@ class Group(Needs):
         **_NO_USER,
         **_meaning("command", "cmd", "run", "script", "args"),
         **_meaning("count", "instances", "replicas", "completions", "array"),
-        "parallelism": "`max_parallel` limits how many tasks run at once, and `count` says how many there are.",
+        "parallelism": "Remove it: a group runs as many tasks at once as its queue and `max_per_host` allow.",
+        "image": "Remove it: tasks run on the agent's own file system, with no container image.",
         **_meaning("env", "environment"),
         **_meaning("after", "depends_on", "needs", "dependencies"),
         **_meaning("time_limit", "timeout", "walltime", "time"),

@@ -22,6 +22,7 @@ _CURLY_QUOTE = re.compile(f"[{_CURLY}]")
 # What a shell takes as plain text, where a curly quote does no harm. A curly apostrophe is one inside a word.
 _PLAIN_TO_A_SHELL = re.compile(r"""'[^']*'?|"(?:[^"\\]|\\.)*+"?|(?<!\S)#.*|\w\u2019(?=\w)""")
 _NO_BREAK_SPACE = re.compile("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{FIGURE SPACE}]")
+_LATE_INTERPRETER = re.compile(r"(?:\s*+#(?!!).*+\n)++\s*+#!")  # comments, and then a `#!` line
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$[{(]?[A-Za-z_]")
 _SHELL_OPERATORS = frozenset(("|", "&&", "||", ">", ">>", "2>&1"))
@@ -37,6 +38,9 @@ def job_mistakes(document: Document) -> Iterator[Flaw]:
             yield from _env_mistakes(env, (*path, "env"))
         if command := part.get("command"):
             yield from (flaw.under(*path, "command") for flaw in _command_mistakes(command))
+        if document.was_joined(command):
+            fix = "Write `command: |` for a script, or `command: >` for one long command."
+            yield Flaw((*path, "command"), "YAML joins these lines into one command", fix)
         if isinstance(resources := part.get("resources"), dict):
             yield from (flaw.under(*path, "resources") for flaw in _resource_mistakes(resources))
 
@@ -88,6 +92,8 @@ def _command_mistakes(command: str | list[str]) -> Iterator[Flaw]:
     if isinstance(command, str):
         unquoted = _PLAIN_TO_A_SHELL.sub("", command)
         curly = bool(_CURLY_QUOTE.search(unquoted))
+        if _LATE_INTERPRETER.match(command):
+            yield Flaw((), "its `#!` line is ignored, because a comment stands above it", "Make it the first line.")
     else:
         unquoted = command[0]
         curly = any(word and (word[0] in _CURLY or word[-1] in _CURLY) for word in command)

@@ -43,8 +43,10 @@ _SYNTAX_FIXES = {
 }
 
 
-def build(text: str, file: str, lines: Lines | None = None) -> tuple[Any, int]:
-    """Returns the tree, and the bytes that its aliases would add if they were written out.
+def build(text: str, file: str, lines: Lines | None = None) -> tuple[Any, int, set[str]]:
+    """Returns the tree, the bytes that its aliases would add if they were written out, and its joined values.
+
+    A joined value was typed as several lines below its key, with no `|`, `>` or quotes, so YAML made one line of it.
 
     Fills `lines`, if given. That is slower, so it is done only when there is a problem to report.
     """
@@ -59,7 +61,7 @@ def build(text: str, file: str, lines: Lines | None = None) -> tuple[Any, int]:
         builder.problems.append(Problem(file, line, "", cause, "Remove it."))
     if builder.problems:
         raise InvalidFile(*builder.problems)
-    return tree, builder.expansion
+    return tree, builder.expansion, builder.joined
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
@@ -81,10 +83,16 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     return Problem(file, number + 1, "", f"not valid YAML: {problem}", fix)
 
 
+def _is_joined(key: Any, value: Any) -> bool:
+    is_plain = type(value) is yaml.ScalarEvent and not value.style
+    return is_plain and key.end_mark.line < value.start_mark.line < value.end_mark.line
+
+
 class _Builder:
     def __init__(self, text: str, file: str, lines: Lines | None) -> None:
         self.problems: list[Problem] = []
         self.expansion = 0
+        self.joined: set[str] = set()
         self._text = text
         self._file = file
         self._lines = lines
@@ -169,6 +177,8 @@ class _Builder:
             value = entries[key] = self._value(after := self._next(), depth)
             if value is None and start.flow_style:
                 self._require_colon(event, after)
+            if type(value) is str and " " in value and _is_joined(event, after):
+                self.joined.add(value)
             if lines is not None:
                 lines[key] = event.start_mark.line + 1
             if key == "<<":
