@@ -20,7 +20,8 @@ LATER = 2**33 + KEEP_UNUSED
 class Rig:
     def __init__(self, store, writer, folder):  # noqa: F811
         config = Config(state_dir=folder, file_limits=FileLimits(max_file=8, max_per_user=12, min_free=0))
-        self.files, self.writer, self._root = Files(store.catalog, lambda: config), writer, folder / "files"
+        self.files, self.now = Files(store.catalog, lambda: config, lambda: self.now), 1000.0
+        self.writer, self._root = writer, folder / "files"
         self._contents = {}
 
     def entries(self, **contents):
@@ -46,8 +47,9 @@ class Rig:
         return sorted(path.read_bytes() for path in self._root.rglob("*") if path.is_file())
 
     def sweep(self, now):
-        sweep(self.files, now)
-        sweep(self.files, now)
+        self.now = now
+        sweep(self.files)
+        sweep(self.files)
 
 
 @pytest.fixture
@@ -118,7 +120,17 @@ def test_content_stays_while_a_job_refers_to_it_and_no_longer(rig):
 
 def test_content_that_is_uploaded_again_during_its_removal_stays(rig):
     rig.add("u1", a=b"data")
-    sweep(rig.files, LATER)
+    rig.now = LATER
+    sweep(rig.files)
     assert rig.add("u1", a=b"data")[1] == 1
     rig.sweep(0.0)
     assert rig.stored() == [b"data"]
+
+
+def test_unsubmitted_files_age_by_the_schedulers_clock_whatever_the_date(rig):
+    start = rig.now
+    rig.add("u1", a=b"data")
+    rig.sweep(start + KEEP_UNUSED - 1)
+    assert rig.stored() == [b"data"]
+    rig.sweep(start + KEEP_UNUSED + 1)
+    assert rig.stored() == []

@@ -36,7 +36,7 @@ class Backend:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.store = service.store
-        self.files = Files(self.store.catalog, lambda: service.config)
+        self.files = Files(self.store.catalog, lambda: service.config, service.now)
         self.file_work, self.output_work = FileWork(), FileWork()  # for users, and for executors
         self.submissions = RateLimit()
         self.intake = Intake()

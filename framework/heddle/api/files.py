@@ -1,6 +1,5 @@
 """Routes by which users upload a job's files, download its outputs, and look into a task's folder."""
 
-import time
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -106,7 +105,7 @@ def with_files(backend: Backend, user: User, spec: JobSpec, set_id: str | None) 
     if not spec.files:
         raise ApiError(422, "invalid_input", "The request names a file set, but the job has no `files`.")
     backend.require_leader()
-    if (entries := backend.files.catalog.claim(set_id, user.name, time.time())) is None:
+    if (entries := backend.files.catalog.claim(set_id, user.name, backend.files.now())) is None:
         raise ApiError(422, "files_missing", f"You have no file set {quoted(set_id)}. Upload the files again.")
     if cause := clash(spec, (entry.path for entry in entries)):
         raise ApiError(422, "invalid_input", cause)

@@ -1,6 +1,5 @@
 """The file store's one entry point. Its calls run on the callers' threads, and never on the scheduling loop's."""
 
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,8 +14,9 @@ from heddle.store.codec import digest, encode
 
 
 class Files:
-    def __init__(self, catalog: Catalog, config: Callable[[], Config]) -> None:
-        """`config` returns the config in force, whose limits a reload may change."""
+    def __init__(self, catalog: Catalog, config: Callable[[], Config], now: Callable[[], float]) -> None:
+        """`config` returns the config in force, whose limits a reload may change. `now` is the scheduler's clock."""
+        self.now = now
         self.catalog = catalog
         self.content = _open(config)
         self.delays = Delays()
@@ -45,7 +45,7 @@ class Files:
                 limit = f"the limit of {words.size(limits.max_file)} for a file (`files.max_file`)"
                 raise OverLimit(f"`{entry.path}` has {words.size(entry.size)}, which is past {limit}.")
         try:
-            stored = self.catalog.add(set_id, owner, entries, attempt, limits.max_per_user, time.time())
+            stored = self.catalog.add(set_id, owner, entries, attempt, limits.max_per_user, self.now())
         except OverQuota as over:
             raise OverLimit(
                 f"{owner} has {words.size(over.used)} in the file store, and {words.size(over.more)} more would pass "

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -17,7 +16,7 @@ KEEP_UNUSED = 24 * 3600.0  # for a file set to be uploaded and submitted
 STEP = 500
 
 
-def sweep(files: Files, now: float) -> None:
+def sweep(files: Files) -> None:
     """Deletes the blobs that the last sweep discarded, then discards those that nothing refers to."""
     while True:
         keys = files.catalog.discarded(STEP)
@@ -25,7 +24,7 @@ def sweep(files: Files, now: float) -> None:
         if not keys:
             break
         files.catalog.forget_blobs(keys)
-    files.catalog.forget_unused_sets(now - KEEP_UNUSED)
+    files.catalog.forget_unused_sets(files.now() - KEEP_UNUSED)
     files.catalog.discard_unused_blobs()
 
 
@@ -37,7 +36,7 @@ def sweeping(files: Files, leads: Callable[[], bool]) -> Iterator[None]:
         while not stopping.wait(PERIOD):
             try:
                 if leads():
-                    sweep(files, time.time())
+                    sweep(files)
             except (ContentError, StoreError) as error:
                 log.warning("unused files could not be removed", extra={"cause": str(error)})
 

@@ -78,6 +78,9 @@ def _resolve(root: Path, path: str) -> Path:
 
 
 def collect_old(root: Path) -> None:
-    for executor in root.glob("frameworks/*/executors/*"):
-        if executor.stat().st_mtime < time.time() - KEPT_FOR:
+    """Removes old sandboxes. Age counts up to the newest one, so that a start under a wrong date removes no more."""
+    times = {executor: executor.stat().st_mtime for executor in root.glob("frameworks/*/executors/*")}
+    latest = min(time.time(), max(times.values(), default=0.0))
+    for executor, changed in times.items():
+        if changed < latest - KEPT_FOR:
             shutil.rmtree(executor, ignore_errors=True)
