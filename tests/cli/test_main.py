@@ -67,6 +67,8 @@ def test_the_shell_completes_commands(heddle, monkeypatch):
         ["usage", "--since", "09:00:00"],
         ["usage", "--csv", "--json"],
         ["logs", "j-1", "map/x"],
+        ["get", "j-1", "map/x"],
+        ["ls", "j-1", "map/x"],
         ["submit", "missing.yaml"],
         ["run", "missing.yaml"],
         ["validate", "."],

@@ -12,7 +12,7 @@ from heddle.cli.options import AsJson, JobId, Stream
 from heddle.cli.output import Json, note, print_json
 from heddle.cli.progress import polls
 from heddle.cli.settings import connect
-from heddle.cli.task_names import select_tasks
+from heddle.cli.task_names import check_index, parse_task
 
 if TYPE_CHECKING:
     from heddle.cli.tailing import Piece, Tail
@@ -36,9 +36,10 @@ def logs(
     from heddle.cli.log_printer import LogPrinter
     from heddle.cli.tailing import Tail, source_of
 
+    group, index = parse_task(task)
     client = connect()
     job = client.get("jobs", job_id)
-    group, index = select_tasks(job, task)
+    check_index(job, group, index)
     several = index is None and sum(each["total"] for each in job["groups"] if group in (None, each["name"])) > 1
     tail = Tail(client, job_id, step, (stream,) if stream else tuple(Stream), whole_lines=several or as_json)
     pieces = _pieces(tail, {"group": group, "index": index}, attempt, follow, last_lines)

@@ -12,7 +12,7 @@ from heddle.cli.errors import Failure, Invalid
 from heddle.cli.options import AsJson, JobId
 from heddle.cli.output import Table, note, print_json
 from heddle.cli.settings import connect
-from heddle.cli.task_names import select_tasks
+from heddle.cli.task_names import check_index, parse_task
 from heddle_executor.contract import is_reserved
 
 
@@ -28,9 +28,10 @@ def get(
     """Download the outputs of a job's tasks that have succeeded."""
     from heddle.cli.transfers import check_target, save_outputs
 
+    group, index = parse_task(task)
     client = connect()
     job = client.get("jobs", job_id)
-    group, index = select_tasks(job, task)
+    check_index(job, group, index)
     check_target(to := to or Path(job["id"]))
     saved = save_outputs(client, job_id, to, quiet, group=group, index=index)
     groups = [each for each in job["groups"] if group in (None, each["name"])]
@@ -55,9 +56,10 @@ def ls(
     """List a task's folder on its agent."""
     from heddle import words
 
+    group, index = parse_task(task)
     client = connect()
     job = client.get("jobs", job_id)
-    group, index = select_tasks(job, task)
+    check_index(job, group, index)
     if index is None and any(each["total"] > 1 for each in job["groups"] if each["name"] == group):
         raise Invalid(f"`{task}` has several tasks. Name one, such as {group}/0.")
     tried = client.items("jobs", job_id, "attempts", group=group, index=index)

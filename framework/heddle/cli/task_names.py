@@ -4,12 +4,16 @@ from heddle.cli.errors import Invalid
 from heddle.cli.output import Json
 
 
-def select_tasks(job: Json, task: str | None) -> tuple[str | None, int | None]:
-    """Returns the group and the index that `task` names, each None for all. The scheduler checks the group's name."""
+def parse_task(task: str | None) -> tuple[str | None, int | None]:
+    """Returns the group and the index that `task` names, each None for all."""
     group, slash, index = (task or "").partition("/")
     if slash and not (group and index.isascii() and index.isdecimal() and len(index) < 10):
         raise Invalid(f"`{task}` is neither a task group, such as map, nor a task, such as map/3.")
-    total = sum(each["total"] for each in job["groups"] if each["name"] == group)
-    if slash and 0 < total <= int(index):
-        raise Invalid(f"There is no task {task}. The last of its group is {group}/{total - 1}.")
     return group or None, int(index) if slash else None
+
+
+def check_index(job: Json, group: str | None, index: int | None) -> None:
+    """Raises Invalid if the index is past the group's last. The scheduler checks the group's name."""
+    total = sum(each["total"] for each in job["groups"] if each["name"] == group)
+    if index is not None and 0 < total <= index:
+        raise Invalid(f"There is no task {group}/{index}. The last of its group is {group}/{total - 1}.")
