@@ -16,7 +16,7 @@ from typing import Any, TypeAlias, cast
 
 from benchmarks.workloads import like_nodes, size
 from heddle.core.values.events import Agent, Offered
-from heddle.core.values.resources import UNIT, Amounts, pack
+from heddle.core.values.resources import UNIT, Amounts
 from heddle.sim.allocator import Allocator
 
 Json: TypeAlias = dict[str, Any]
@@ -101,7 +101,7 @@ class Master:
         tasks = [task for operation in accept["operations"] for task in operation["launch"]["task_infos"]]
         agent = tasks[0]["agent_id"]["value"]
         resources = (each for task in tasks for each in task["resources"] + task["executor"]["resources"])
-        claim = sum(pack({each["name"]: round(each["scalar"]["value"] * UNIT)}) for each in resources)
+        claim = sum(self._allocator.pack({each["name"]: round(each["scalar"]["value"] * UNIT)}) for each in resources)
         self._allocator.accept(now, agent, _offer_ids(accept), claim, accept["filters"]["refuse_seconds"])
         self._allocator.release(now, agent, claim)
         self._launched += len(tasks)

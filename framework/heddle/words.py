@@ -96,16 +96,32 @@ def _gang_too_big(r: Reason, soon: str) -> str:
     )
 
 
+def _who_needs(r: Reason) -> str:
+    return f"job {r.names[0]}, which is ahead," if r.names else _subject(r).lower()[:1] + _subject(r)[1:]
+
+
 def _at_limit(what: str) -> Callable[[Reason, str], str]:
     def sentence(r: Reason, soon: str) -> str:
-        needs = f"job {r.names[0]}, which is ahead," if r.names else _subject(r).lower()[:1] + _subject(r)[1:]
-        owner = _owner(r)
+        needs, owner = _who_needs(r), _owner(r)
         return (
             f"{owner[0].upper()}{owner[1:]} is at its {what} of {amounts(r.limit)}: {needs} needs {amounts(r.needed)}, "
             f"with {amounts(r.available)} left. It goes on when running tasks end."
         )
 
     return sentence
+
+
+def _cannot_borrow(r: Reason, soon: str) -> str:
+    guarantee = (
+        f"{amounts(r.limit)}: {_who_needs(r)} needs {amounts(r.needed)}, with {amounts(r.available)} left"
+        if any(r.needed.values())
+        else f"nothing that {_who_needs(r)} needs"
+    )
+    return (
+        "Tasks with `restartable: false` can't be preempted, so they may not borrow. "
+        f"Queue {r.queue} is guaranteed {guarantee}. "
+        "Make them restartable to use the rest of the cluster."
+    )
 
 
 def _max_running_jobs(r: Reason, soon: str) -> str:
@@ -122,7 +138,7 @@ def _locality(r: Reason, soon: str) -> str:
 
 def _held(r: Reason, soon: str) -> str:
     others = f" ({_count(r.count, 'reservation')} in all)" if r.count != 1 else ""
-    missing = f"still missing {amounts(r.needed)}" if r.needed else "waiting for its queue to be below its maximum"
+    missing = f"still missing {amounts(r.needed)}" if r.needed else "waiting for Mesos's offer or its queue's maximum"
     return (
         f"Node {r.node} is reserved for a task of {r.group}{others}: it holds {amounts(r.available)}, and is {missing}."
     )
@@ -228,6 +244,7 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     Code.USER_LIMIT: _at_limit("user limit"),
     Code.USER_CAP: _at_limit("cap"),
     Code.GROUP_CAP: _at_limit("cap"),
+    Code.CANNOT_BORROW: _cannot_borrow,
     Code.MAX_RUNNING_JOBS: _max_running_jobs,
     Code.SPREAD_LIMIT: lambda r, soon: (
         f"{r.group} allows {_count(r.allowed, 'task')} per {r.detail}, and each {r.detail} with room has that many. "
@@ -238,6 +255,9 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     ),
     Code.BACKOFF: lambda r, soon: f"{r.group} has {_count(r.count, 'task')} in backoff. The next retry is in {soon}.",
     Code.LOCALITY: _locality,
+    Code.RETRY_ELSEWHERE: lambda r, soon: (
+        f"A task of {r.group} has failed on {r.node}, so its retry waits for another node."
+    ),
     Code.RESERVED: _reserved,
     Code.PREEMPTING: lambda r, soon: f"{_held(r, soon)} Other tasks are being preempted for it.",
     Code.FETCHING: lambda r, soon: (
@@ -263,11 +283,11 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
     ),
     Code.JOBS_AHEAD: lambda r, soon: (
         f"{r.queue} has {_count(r.count, 'job')} ahead of this one: {_list(r.names, r.count)}. "
-        "A higher priority would move it up."
+        + ("The queue serves its users by their use." if r.detail == "fair" else "A higher priority would move it up.")
     ),
     Code.GANG_AHEAD: lambda r, soon: (
         f"The gang doesn't fit the free room, and job {_list(r.names)} is collecting room first. "
-        + (f"That one starts within {soon}." if soon else "Gangs collect one at a time.")
+        + (f"That one starts within {soon}." if soon else "Gangs that need the same nodes take turns.")
     ),
     Code.ROOM_HELD: lambda r, soon: (
         f"The room on {r.node} that a task of {r.group} would fit is held for job {_list(r.names)}, "
@@ -277,14 +297,22 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
             else "until it starts."
         )
     ),
+    Code.GUARANTEES_FIRST: lambda r, soon: (
+        f"Work within other queues' guarantees has taken room that {r.group or 'the gang'} held, because {r.queue} "
+        "is not guaranteed that much. It starts when those queues leave enough unused."
+    ),
+    Code.EXPECTED_START: lambda r, soon: (
+        f"By the time limits of the tasks before it, {r.group or 'the gang'} is expected to start in {soon}. "
+        "That is not a promise: other work may go first."
+    ),
     Code.NO_ROOM: _no_room,
     Code.NO_VICTIMS: lambda r, soon: (
         f"Queue {r.queue} is below its guarantee, but "
         + (
             f"preemption is {r.detail}."
             if r.detail
-            else "preemption finds nothing to take. Victims must free enough room, leave their own queue its "
-            "guarantee, and be preemptable and restartable. A gang takes no more than its queue's guarantee."
+            else "preemption finds nothing to take. Victims must be borrowed, preemptable and restartable, and free "
+            "enough room on nodes that suit it."
         )
     ),
     Code.RESUMING_FIRST: lambda r, soon: (
@@ -352,7 +380,5 @@ SENTENCES: Mapping[Code, Callable[[Reason, str], str]] = {
         f"Queue {r.queue} may not use the label {r.detail}. "
         + (f"It may use {_list(r.names)}." if r.names else "It may use only unlabelled nodes.")
     ),
-    Code.UNKNOWN_RESOURCE: lambda r, soon: (
-        f"The job names more new resources than the scheduler has room for. Check their spelling: {_list(r.names)}."
-    ),
+    Code.UNKNOWN_RESOURCE: lambda r, soon: f"No node has these resources. Check their spelling: {_list(r.names)}.",
 }

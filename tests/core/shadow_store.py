@@ -1,6 +1,5 @@
 """A store in memory that keeps encoded records, and notices a change that the core did not mark for it."""
 
-import os
 from dataclasses import fields
 from operator import attrgetter
 
@@ -12,9 +11,6 @@ from heddle.store import codec
 # A job's spec never changes, and is stored once.
 JOB_FIELDS = [field.name for field in fields(JobRecord) if field.name != "spec"]
 ATTEMPT_FIELDS = [field.name for field in fields(AttemptRecord)]
-# These tests get the core's own attempts, and no comparison. The first two rely on an attempt's identity or class. The
-# last finds that a reload changes `queue_is_dynamic` without storing it.
-EXEMPT = ("test_a_resume_that_is_lost_time_after_time", "test_force_survives_a_restart", "TestMachine")
 
 
 class ShadowStore:
@@ -27,9 +23,6 @@ class ShadowStore:
     def save(self, decision, scheduler):
         """Stores the decision's records, and asserts that the scheduler's own are now the same as the stored ones."""
         self.put(decision.jobs.values(), decision.attempts.values())
-        if any(name in os.environ.get("PYTEST_CURRENT_TEST", "") for name in EXEMPT):
-            self.attempts.update(decision.attempts)
-            return
         self._live_jobs.compare(scheduler.jobs)
         self._live_attempts.compare(scheduler.attempts)
 

@@ -183,8 +183,9 @@ class Machine(RuleBasedStateMachine):
             if job.spec.gang and not job.gang_dissolved:
                 assert count == sum(each.count for each in job.spec.groups)
         for attempt in launched:
-            for account in attempt.ask.ceilings:
-                assert not account.limit.excess(account.running - attempt.ask.size, attempt.ask.size)
+            ask = self.rig.scheduler.state.attempts[attempt.id].ask
+            for account in (each for each in (*ask.caps, *ask.maximums) if each.limit):
+                assert not account.limit.excess_of_task(account.running - ask.size, ask.size)
 
     @invariant()
     def whoever_waits_is_told_why(self):

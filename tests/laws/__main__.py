@@ -6,6 +6,7 @@ python -m tests.laws --show 17
 
 import argparse
 import gc
+import signal
 import sys
 import time
 from collections import Counter, defaultdict
@@ -18,6 +19,7 @@ from tests.laws.generator import generate
 from tests.laws.recorder import judge
 
 SEEDS_NAMED = 8
+LONGEST_SEED = 10.0  # CPU-seconds, after which a decision is taken never to end
 
 
 def main(arguments=None):
@@ -47,8 +49,15 @@ def main(arguments=None):
 def _run(seed, options):
     """Returns the seed's verdict, its number of attempts and the CPU time that it took."""
     start = time.process_time()
+    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, LONGEST_SEED)
     history, verdict = judge(generate(seed), seed, **options)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return verdict, len(history.attempts), time.process_time() - start
+
+
+def _give_up(*_):
+    raise TimeoutError("the run does not end")
 
 
 def _report(results):

@@ -1,5 +1,6 @@
 """A run as a list of moments, which is all that the laws are checked against."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,7 +45,7 @@ class History:
         self.lend_after = policy.reservations.lend_after
         # Under a quota, Mesos may offer the nodes only one after another.
         self.slack = 3 * (offer_delay + ALLOCATION_ROUND) * (len(nodes) if quota else 1) + 2
-        self.jobs, self.attempts = {}, {}
+        self.jobs, self.attempts, self._node_changes = {}, {}, []
         self.preempted_for = defaultdict(list)  # by job id: the times at which victims were stopped for it
         state = State(Capacity(policy, quota, nodes))
         self.moments = [Moment(0.0, 0.0, state, state)]
@@ -70,6 +71,7 @@ class History:
             attempt.ended = now
             before.end(attempt, now)
         if nodes is not None:
+            self._node_changes.append(now)
             before.resize(Capacity(self.policy, self.quota, nodes))
         if stopped or launched:
             after = before.copy()
@@ -97,6 +99,9 @@ class History:
         state.promises = {job: reason for job, reason in state.promises.items() if job not in views}
         state.promises |= {job: each for job, each in said if each.code in PROMISING and each.until is not None}
         state.yielding = state.yielding - views.keys() | {job for job, each in said if each.code == "guarantees_first"}
+
+    def last_change_of_nodes(self, moment):
+        return max((time for time in self._node_changes if time <= moment.time), default=-math.inf)
 
     def last_until(self, now):
         self.moments[-1].until = now

@@ -1,7 +1,9 @@
 """Law 1: work that fits its queue's guarantee gets the room that others borrowed, and no borrower shields itself."""
 
 from tests.laws.preemption import node_to_reclaim
-from tests.laws.sizes import RESOURCES, total, words
+from tests.laws.sizes import NOTHING, RESOURCES, total, words
+
+BACK_OFF = 300.0  # when another framework has taken what was freed, the queue waits before it preempts again
 
 
 def check(history, verdict):
@@ -11,13 +13,16 @@ def check(history, verdict):
 
 def _check_delivery(history, verdict):
     allowed = history.delay + history.grace + history.slack
-    owed_since = {}
+    owed_since, contested_until = {}, 0.0
     for moment in history.moments:
         served = {attempt.job.leaf for attempt in moment.launched}
         owed_since = {
             job: since for job, since in owed_since.items() if job.leaf not in served and not moment.restarted
         }
-        if not moment.lasts:
+        if moment.nodes_changed and any(node.foreign != NOTHING for node in moment.after.capacity.nodes.values()):
+            contested_until = moment.time + BACK_OFF
+        if not moment.lasts or moment.time < contested_until:
+            owed_since = {} if moment.lasts else owed_since
             continue
         state, earlier, owed_since = moment.after, owed_since, {}
         for job in state.waiting:

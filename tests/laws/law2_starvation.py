@@ -42,6 +42,14 @@ class _Clock:
         self.started = moment.time
         self.last = max(moment.after.live, key=lambda attempt: attempt.latest_end, default=None)
         ends = max(moment.time, self.last.latest_end if self.last else 0)
+        if any(
+            job.gang and not moment.after.capacity.feasible(job)
+            for job in (*moment.after.running, *moment.after.waiting)
+        ):
+            # A gang keeps its place for a while when it has lost a node.
+            ends = max(
+                ends, self._history.last_change_of_nodes(moment) + self._history.policy.faults.unreachable_timeout
+            )
         self.due = ends + self._history.grace + self._history.slack
         self._intruders = {}  # later attempts that took room from it, and whether they fitted a guarantee at launch
 

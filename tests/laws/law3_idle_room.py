@@ -2,7 +2,7 @@
 
 import math
 
-from tests.laws.sizes import fits, minus, times, total, words
+from tests.laws.sizes import NOTHING, fits, minus, times, total, words
 
 
 def check(history, verdict):
@@ -126,7 +126,12 @@ def _check_loans(history, verdict):
                     verdict.broken(3, "bad_loan", moment.time, job, attempt.node, facts)
             for holder in moment.before.held.get(attempt.node, ()):
                 promise = moment.before.promises.get(holder)
-                if holder is job or not promise or limit == math.inf or holder not in moment.after.waiting:
+                if (
+                    job in moment.before.holders
+                    or not promise
+                    or limit == math.inf
+                    or holder not in moment.after.waiting
+                ):
                     continue
                 verdict.exercised[3, "a task with a time limit started on a promised node"] += 1
                 if limit > promise.until and _delays(moment, attempt, holder, promise):
@@ -138,6 +143,12 @@ def _delays(moment, attempt, holder, promise):
     """Returns whether the attempt, with no guarantee to excuse it, takes room that the holder needs for its promise."""
     state, job = moment.after, attempt.job
     guaranteed = any(moment.before.fits_guarantee(job, queue) for queue in job.path if queue not in holder.path)
+    # The first law also lets it pass a job of its own queue. It is then a borrower, so the promise still stands.
+    guaranteed |= (
+        holder.id in attempt.borrowed_from
+        and job.leaf not in state.capacity.alone
+        and state.fits_guarantee(job, besides=minus(NOTHING, job.size))
+    )
     if guaranteed or moment.upset or any(each.job is holder for each in moment.launched):
         return False
     if holder.id in attempt.borrowed_from:

@@ -86,9 +86,14 @@ class CoreOnLink:
             self.now = max(self.now, min(end, self._wake_at or end))
             self.turn()
 
-    def turn(self, *events):
-        """Apply all that the master has said, then these events, and deliver the decision."""
+    def turn(self, *events, batched=False):
+        """Apply all that the master has said, then these events, and deliver the decision.
+
+        With `batched`, the link translates all of it before the core applies any.
+        """
         self.master.tell("RESCIND", offer_id={"value": MARKER})
+        if batched:
+            wait_until(lambda: MARKER in repr(self.link._inbox.copy()))
         self._receive_until(lambda event: event == Rescinded(MARKER))
         for event in events:
             self.core.apply(self.now, event)

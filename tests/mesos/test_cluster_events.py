@@ -4,6 +4,7 @@ from base64 import b64encode
 
 import pytest
 
+from heddle.core.values.records import Report
 from tests.mesos.core_on_link import FOUR, ONE, CoreOnLink
 
 
@@ -78,3 +79,28 @@ def test_a_task_whose_only_status_has_an_exit_code_has_started(start, data, ran)
     for _ in range(2):
         heddle.report(task, "TASK_FAILED", data=b64encode(data).decode())
     assert (heddle.attempts[task].started, heddle.killed()) == (heddle.now if ran else None, [])
+
+
+@pytest.mark.parametrize("one_batch", [True, False], ids=["one batch", "two batches"])
+@pytest.mark.parametrize(
+    ("before", "report", "blames_cluster"),
+    [
+        ("TASK_STAGING", Report.LAUNCH_FAILED, True),
+        ("TASK_STARTING", Report.LAUNCH_FAILED, False),
+        ("TASK_RUNNING", Report.LOST, False),
+    ],
+)
+def test_an_executors_end_means_the_same_however_updates_are_batched(
+    start, master, one_batch, before, report, blames_cluster
+):
+    heddle = start()
+    heddle.submit()
+    heddle.offer("n1", FOUR)
+    [attempt] = heddle.launched()
+    master.update(attempt, before, agent_id={"value": "n1"})
+    if not one_batch:
+        heddle.turn()
+    master.update(attempt, "TASK_FAILED", agent_id={"value": "n1"}, reason="REASON_EXECUTOR_TERMINATED")
+    heddle.turn(batched=True)
+    record = heddle.attempts[attempt]
+    assert (record.report, "`mesos.python`" in record.message) == (report, blames_cluster)

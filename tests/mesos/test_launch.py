@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 import pytest
 
 from heddle.core.values.commands import Launch, Resume, Suspend
-from heddle.core.values.records import AttemptState, Report
+from heddle.core.values.records import Report
 from heddle.mesos import bundle
 from heddle.mesos.cpu_limits import CpuLimits
 from heddle.mesos.launch import Launcher, executor_message
@@ -141,7 +141,7 @@ def test_a_message_goes_to_the_attempts_executor(command, verb, sandbox, to):
 def report(launcher, attempt, executor, state="TASK_FAILED", **more):
     ids = {"task_id": attempt.id, "agent_id": attempt.node_id, "executor_id": executor}
     update = {name: {"value": value} for name, value in ids.items()} | {"state": state}
-    return launcher.status(update | (more or {"reason": "REASON_EXECUTOR_TERMINATED"}), {attempt.id: attempt}).report
+    return launcher.status(update | (more or {"reason": "REASON_EXECUTOR_TERMINATED"}), {attempt.id: attempt})
 
 
 def test_only_the_agent_that_has_refused_a_limit_is_sent_none():
@@ -149,18 +149,6 @@ def test_only_the_agent_that_has_refused_a_limit_is_sent_none():
     report(launcher, attempt(one), "j1.0.0", "TASK_DROPPED", message="CPU limits can only be set on tasks ...")
     tasks, _ = accept([one], [attempt(one, node=node, unclaimed_cpus=980) for node in ("n1", "n2")], launcher=launcher)
     assert ["limits" in task for task in tasks] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("state", "expected"),
-    [
-        (AttemptState.STAGING, Report.LAUNCH_FAILED),
-        (AttemptState.FETCHING, Report.LAUNCH_FAILED),
-        (AttemptState.RUNNING, Report.LOST),
-    ],
-)
-def test_an_executors_death_means_less_before_its_task_has_started(state, expected):
-    assert report(Launcher("/b.pyz", None, MESOS), attempt(job(PLAIN), state=state), "j1.0.0") is expected
 
 
 @pytest.mark.parametrize("witness", ["status", "offer", None])
@@ -172,7 +160,6 @@ def test_launches_that_cross_an_exit_are_free_but_an_executor_that_cannot_start_
         report(launcher, first, executor, "TASK_FINISHED", data=b64encode(b'{"sandbox": "/w"}').decode())
     listed = [{"value": executor}] if witness == "offer" else []
     accept([one], [second, third], [offer(*ROOMY, executor_ids=listed)], launcher)
-    crossed = Report.MISSED_EXECUTOR if witness else Report.LAUNCH_FAILED
-    assert report(launcher, second, executor) is crossed
+    assert report(launcher, second, executor).crossed_exit is bool(witness)
     accept([one], [retry], launcher=launcher)
-    assert [report(launcher, each, executor) for each in (third, retry)] == [crossed, Report.LAUNCH_FAILED]
+    assert [report(launcher, each, executor).crossed_exit for each in (third, retry)] == [bool(witness), False]

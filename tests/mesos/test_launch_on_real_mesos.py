@@ -148,7 +148,7 @@ def test_a_killed_executor_loses_its_task_and_leaves_nothing(mesos, driver):
         mesos, driver, "setsid sleep 600 & echo $! $(cut -d' ' -f4 /proc/$PPID/stat); wait"
     )
     os.kill(executor, signal.SIGKILL)
-    assert ending(driver, attempt).report is Report.LOST
+    assert ending(driver, attempt).report is Report.EXECUTOR_ENDED
     wait_until(lambda: not is_alive(daemon) and not mesos.task_pids())
 
 
@@ -204,7 +204,7 @@ def test_a_launch_that_crosses_a_shared_executors_exit_has_missed_it(mesos, driv
     sent = f"Sending queued task '{crossing.id}'"
     wait_until(lambda: sent in mesos.agents["n1"].log.read_text())
     os.kill(executor, signal.SIGKILL)
-    assert ending(driver, crossing).report is Report.MISSED_EXECUTOR
+    assert ending(driver, crossing).crossed_exit
     driver.until(lambda: not mesos.operator("GET_EXECUTORS").get("executors"))
     assert ending(driver, launch_more(driver, job)).report is Report.FINISHED
 
@@ -214,9 +214,9 @@ def test_however_launches_and_exits_cross_each_task_runs_once_or_is_missed(mesos
     job, finished = driver.job(f"echo $HEDDLE_ATTEMPT >> {mesos.folder}/ran", shared=True), []
     for _ in range(30):
         attempt = launch_more(driver, job)
-        report = ending(driver, attempt).report
-        assert report in (Report.FINISHED, Report.MISSED_EXECUTOR), statuses(driver, attempt)
-        finished += [str(attempt.number)] * (report is Report.FINISHED)
+        status = ending(driver, attempt)
+        assert status.crossed_exit or status.report in (Report.FINISHED, Report.MISSED_EXECUTOR), status
+        finished += [str(attempt.number)] * (status.report is Report.FINISHED)
         driver.send(Revive())
     assert (mesos.folder / "ran").read_text().split() == finished
 
@@ -282,6 +282,7 @@ def test_files_are_fetched_as_the_tasks_account(mesos, driver):
 def test_a_python_that_is_missing_fails_the_launch_and_the_log_says_so(mesos, driver, shared):
     driver.link._launcher = Launcher(str(driver.bundle), None, mesos.settings(python="/no/python"))
     attempt = driver.launch("true", shared=shared)
-    attempt.report = ending(driver, attempt).report
-    assert attempt.report is Report.LAUNCH_FAILED
+    status = ending(driver, attempt)
+    assert (status.report, "`mesos.python`" in status.diagnosis) == (Report.EXECUTOR_ENDED, True)
+    attempt.report = Report.LAUNCH_FAILED
     assert "/no/python" in log(mesos, driver, attempt, stream="stderr")

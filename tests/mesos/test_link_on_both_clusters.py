@@ -64,7 +64,8 @@ def test_no_part_of_a_tampered_bundle_runs(settings, driver, tmp_path):
     with zipfile.ZipFile(driver.bundle, "w") as archive:
         archive.writestr("heddle_executor/__init__.py", f"open({str(tmp_path / 'ran')!r}, 'w')")
     attempt = driver.launch("true")
-    attempt.report = driver.status(attempt, Report.LAUNCH_FAILED).report
+    assert driver.status(attempt, Report.EXECUTOR_ENDED).cluster_fault
+    attempt.report = Report.LAUNCH_FAILED
     log = Sandboxes(settings).read(driver.framework_id, driver.jobs[attempt.job_id].spec, attempt, stream="stderr")
     assert b"not run, because its bundle has the SHA-256" in log.data
     assert not (tmp_path / "ran").exists()

@@ -2,9 +2,10 @@ import math
 
 import pytest
 
-from heddle.core.values.resources import pack
+from heddle.core.values.resources import Dimensions
 from heddle.sim.allocator import Allocator, Node, ProtocolViolation
 
+pack = Dimensions().pack
 CPU = pack({"cpus": 1000})
 
 

@@ -10,12 +10,12 @@ from tests.spec.refusals import problem_of
 EVERYTHING = """
 mesos: {total: {cpus: 1}}
 locality: {node_delay: 1s, rack_delay: 0}
-reservations: {per_job: 0, max_nodes: 7, patience: 1s, backfill: no}
+reservations: {per_job: 0, max_nodes: 7, patience: 1s, backfill: no, lend_after: 1h}
 preemption: {enabled: false, delay: 1s, grace: 1s, max_per_round: 1, observe_only: true}
 faults: {backoff: 2, max_backoff: 3, max_lost: 1, max_preempted: 1, unreachable_timeout: 1,
          launch_failures: 1, set_aside: 1}
 labels: {attribute: pool, exclusive: gpu, shared: [ssd]}
-node_policy: pack
+node_policy: spread
 max_dynamic_queues: 0
 placement:
   - rule: tag

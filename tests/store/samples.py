@@ -109,6 +109,7 @@ def full_job():
         labels=("gpu", ""),
         reserved_nodes=((1, "a1"),),
         collecting=True,
+        first_since=11.0,
         gang_dissolved=True,
         placeholders_replaced=1,
         placeholders_timed_out=2,

@@ -2,14 +2,17 @@
 
 from collections import Counter
 
-from heddle.core.accounting import ordering as line
-from heddle.core.model.accounts import Account, Share, Tally
-from heddle.core.model.jobs import Ask, Job
+from heddle.core.lifecycle import recompute
+from heddle.core.model.accounts import OWNER, Account, QueuePartition, SubtreeUsage
+from heddle.core.model.holds import HoldKind
+from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds
+from heddle.core.plan import holds, timeline
 from heddle.core.scheduler import Scheduler
-from heddle.core.values.resources import LANE, fits
+from heddle.core.values.resources import CPUS, fits
+
+SUMS = ("running", "reserved", "urgent", "leaving", "uncounted", "suspended")
 
 
 class Inconsistency(Exception):
@@ -18,131 +21,136 @@ class Inconsistency(Exception):
 
 def check(scheduler: Scheduler) -> None:
     state = scheduler.state
-    _check_ledger(state)
-    _check_counts(state)
+    asks = [ask for job in state.jobs.values() for ask in job.asks]
+    partitions = [each for queue in state.tree.by_path.values() for each in queue.partitions.values()]
+    usages = [each for queue in state.tree.by_path.values() for each in (queue.usage, *queue.capped.values())]
+    _check_ledger(asks, [*partitions, *usages])
+    _check_counts(state, asks, usages)
+    _check_holds(state, asks)
     for job in state.jobs.values():
         _check_job(state, job)
     for node in state.cluster.nodes.values():
         _check_node(state, node)
-    for share in _shares(state):
-        _check_line(state, share)
+    for partition in partitions:
+        _check_partition(state, partition, [ask for ask in asks if partition in ask.path])
 
 
-def _require(holds: object, what: str) -> None:
-    if not holds:
+def _require(condition: object, what: str) -> None:
+    if not condition:
         raise Inconsistency(what)
 
 
-def _asks(state: State) -> list[Ask]:
-    return [ask for job in state.jobs.values() for ask in job.asks]
-
-
-def _shares(state: State) -> list[Share]:
-    return [share for queue in state.tree.by_path.values() for share in queue.shares.values()]
-
-
-def _tallies(state: State) -> list[Tally]:
-    return [tally for queue in state.tree.by_path.values() for tally in (queue.tally, *queue.capped.values())]
-
-
-def _check_ledger(state: State) -> None:
-    running, reserved, leaving = Counter[Account](), Counter[Account](), Counter[Account]()
-    for ask in _asks(state):
-        job, leaf = ask.job, ask.job.leaf.shares[ask.kind.label]
-        for account in (
-            ask,
-            job.account,
-            leaf.tenants[job.user.name],
-            *leaf.path(),
-            *(t for t in job.tallies if t.limit),
-        ):
-            running[account] += sum(attempt.charge for attempt in ask.attempts)
-            leaving[account] += sum(attempt.charge for attempt in ask.attempts if attempt.stopping)
-            reserved[account] += ask.size * (ask.spec.count if job.gathering else len(ask.reservations))
-    suspended = Counter[Account]()
-    for attempt in state.attempts.values():
-        suspended.update(dict.fromkeys(attempt.ask.accounts, attempt.ask.size - attempt.charge))
-    for account in (*running, *_shares(state), *_tallies(state)):
-        kept = account.running, account.reserved, account.leaving, account.suspended
-        _require(
-            kept == (running[account], reserved[account], leaving[account], suspended[account]),
-            f"the ledger of {account}",
+def _check_ledger(asks: list[Ask], accounts: list[Account]) -> None:
+    sums: dict[Account, list[int]] = {account: [0] * len(SUMS) for account in accounts}
+    for ask in asks:
+        job, attempts, gang = ask.job, ask.attempts, ask.task_class.gang
+        charged = [hold for hold in (job.asks[0] if gang else ask).holds if hold.charged]
+        size = ask.size * (ask.spec.count if gang else 1)
+        own = (
+            sum(each.charge for each in attempts),
+            size * len(charged),
+            size * sum(hold.urgent for hold in charged),
+            sum(each.charge for each in attempts if each.record.stopping),
+            sum(each.charge for each in attempts if each.record.stopping or not each.node.usable),
+            sum(ask.size - each.charge for each in attempts),
         )
+        leaf = job.queue.partitions[ask.task_class.label]
+        for account in (ask, job.account, leaf.users[job.record.user.name], *leaf.lineage(), *ask.caps):
+            sums[account] = [a + b for a, b in zip(sums.get(account, [0] * len(SUMS)), own, strict=True)]
+    for account, expected in sums.items():
+        _require([getattr(account, name) for name in SUMS] == expected, f"the ledger of a {type(account).__name__}")
 
 
-def _check_counts(state: State) -> None:
-    asks = _asks(state)
-    reservations = [reservation for ask in asks for reservation in ask.reservations]
+def _check_counts(state: State, asks: list[Ask], usages: list[SubtreeUsage]) -> None:
     _require(set(state.attempts.values()) == {each for ask in asks for each in ask.attempts}, "the set of attempts")
-    _require({each for some in state.reservations.values() for each in some} == set(reservations), "the reservations")
-    _require(state.unbacked == sum(each.bounded for each in reservations), "the count of reservations")
-    _require(state.wanting == sum(ask.wanting for ask in asks), "the count of asks that want room")
-    _require(all(job.id in state.jobs and job.asks[0].stuck for job in state.stranded), "the stranded gangs")
-    for label, root in state.tree.root.shares.items():
-        _require(root.demand == sum(ask.wanting for ask in asks if ask.kind.label == label), "the demand of a label")
-    _require(state.parked == sum(ask.parked for ask in asks), "the count of parked asks")
+    _require(all(job.id in state.jobs for job in state.awaiting_nodes), "the jobs that await nodes")
+    _require(state.clocks.parked == sum(ask.locality.parked for ask in asks), "the count of parked asks")
     _require({*state.clocks.running, *state.clocks.deferred} <= set(asks), "the locality clocks")
-    _require(all(ask.wanting for _, _, ask in state.by_span), "the asks by time limit")
-    _require(all(kind.asks == count for kind, count in Counter(ask.kind for ask in asks).items()), "the kinds")
-    _require(state.kinds.all == sum({ask.kind.bit for ask in asks}), "the kinds in use")
-    _require(set(state.gatherings.values()) == {job.gathering for job in state.jobs.values()} - {None}, "the gangs")
-    jobs = Counter(tally for job in state.jobs.values() for tally in job.tallies)
-    active = Counter(tally for job in state.jobs.values() if job.active for tally in job.tallies)
-    for tally in (*jobs, *_tallies(state)):
-        _require((tally.jobs, tally.running_jobs) == (jobs[tally], active[tally]), f"the jobs of {tally.queue}")
-        _require(tally.full or not tally.waiting, f"jobs wait in {tally.queue}, which has a slot")
+    _require(all(ask.wanting and span == ask.span for span, _, ask in state.by_span), "the asks by time limit")
+    _require(all(each.asks == count for each, count in Counter(ask.task_class for ask in asks).items()), "the classes")
+    _require(state.classes.all == sum({ask.task_class.bit for ask in asks}), "the classes in use")
+    jobs = Counter(usage for job in state.jobs.values() for usage in job.usages)
+    active = Counter(usage for job in state.jobs.values() if job.active for usage in job.usages)
+    for usage in (*jobs, *usages):
+        _require((usage.jobs, usage.running_jobs) == (jobs[usage], active[usage]), f"the jobs of {usage.queue}")
+        _require(usage.full or not usage.waiting_for_slot, f"jobs wait in {usage.queue}, which has a slot")
     for queue in state.tree.by_path.values():
-        _require(queue.tally.jobs or not (queue.dynamic or queue.removed), f"{queue.path} is left behind")
+        _require(queue.usage.jobs or not (queue.dynamic or queue.removed), f"{queue.path} is left behind")
+
+
+def _check_holds(state: State, asks: list[Ask]) -> None:
+    index = state.holds
+    _require(set(index.all) == {hold for ask in asks for hold in ask.holds}, "the set of holds")
+    _require({*index.stale, *index.ready, *index.stalled, *index.recalling} <= set(index.all), "the subsets of holds")
+    charged = {hold for hold in index.all if hold.kind is not HoldKind.STANDBY}
+    _require(
+        {*index.gangs, *(each for some in index.by_class.values() for each in some)} == charged, "the holds by kind"
+    )
+    _require(index.bounded == sum(not hold.urgent and not hold.ask.task_class.gang for hold in charged), "the bound")
+    for hold in index.all:
+        ask = hold.ask
+        _require(hold.nodes == holds.by_node(hold.slots), f"the nodes of a hold of {ask.job.id}")
+        _require(all(node.claims.get(hold) == size for node, size in hold.nodes.items()), f"{ask.job.id}'s claims")
+        _require((hold.since is not None) == (ask.guard is hold), f"the guard of {ask.job.id}")
+        _require(not ask.gates and ask.backlog.count, f"{ask.job.id} holds in vain")
+        _require(hold.ready == (hold in index.ready), f"the readiness of a hold of {ask.job.id}")
+        for partition in [] if recompute.is_due(state) else list(hold.freeing):
+            _require(hold.freeing.pop(partition) == timeline.freeing(partition, hold), f"what {ask.job.id} counts on")
 
 
 def _check_job(state: State, job: Job) -> None:
+    record = job.record
     _require(job.live == len(job.attempts), f"the attempts of {job.id}")
-    _require(job.leaf.is_leaf and state.tree.by_path.get(job.queue) is job.leaf, f"the queue of {job.id}")
-    _require(not job.held_back or not job.account.reserved, f"{job.id} holds room with no slot")
-    _require(job.live or not job.ending, f"{job.id} should have ended")
+    _require(job.queue.is_leaf and state.tree.by_path.get(record.queue) is job.queue, f"the queue of {job.id}")
+    _require(job.live or not record.ending, f"{job.id} should have ended")
+    borrowers = {each for each in state.attempts.values() if job.id in each.record.borrowed_from}
+    _require(set(state.holds.borrowers.get(job.id, ())) == borrowers, f"the borrowers of {job.id}")
     for ask in job.asks:
-        backlog = ask.backlog
-        _require(backlog.count == sum(cohort.count for cohort in backlog.cohorts()), f"the backlog of {job.id}")
-        _require(ask.wanting == (ask.file is not None) + ask.parked, f"the place in line of {job.id}")
-        _require(not ask.wanting or (backlog.count and job.active and not ask.stuck), f"{job.id} wants in vain")
-        placed = [*(each.index for each in ask.attempts), *(each.index for each in ask.reservations), *ask.cooling]
+        backlog, history = ask.backlog, ask.history
+        _require(backlog.count == sum(each.count for each in backlog.subgroups()), f"the backlog of {job.id}")
+        _require(all(each.held <= each.count for each in backlog.subgroups()), f"{job.id} holds for no task")
+        _require(ask.held == sum(hold.charged for hold in ask.holds), f"the holds of {job.id}")
+        _require(ask.wanting == (ask.bucket is not None) + ask.locality.parked, f"the place in line of {job.id}")
+        _require(not ask.pending or (backlog.count and not ask.gates), f"{job.id} waits in vain")
+        _require(job.active or Gate.SLOT in ask.gates or not job.assessed, f"{job.id} runs with no slot")
+        placed = [*(each.record.index for each in ask.attempts), *ask.backing_off, *backlog.retrying, *history.failed]
         _require(len(placed) == len(set(placed)), f"a task of {job.id} is in two places")
-        if not (job.ending or ask.awaited or job.gang_tries):
-            _require(backlog.count + len(placed) + ask.succeeded == ask.spec.count, f"a task of {job.id} is lost")
+        if not (record.ending or history.awaited or job.gang_tries):
+            accounted = backlog.count - len(backlog.retrying) + len(placed) + history.succeeded
+            _require(accounted == ask.spec.count, f"a task of {job.id} is lost")
         if job.gang_tries:
             _require(backlog.count == 0 or (backlog.count == ask.spec.count and not job.live), "half a gang runs")
 
 
 def _check_node(state: State, node: Node) -> None:
     name, attempts = node.agent.hostname, node.attempts
-    _require(all(state.attempts.get(each.id) is each and each.node is node for each in attempts), f"attempts on {name}")
+    _require(all(state.attempts.get(a.record.id) is a and a.node is node for a in attempts), f"the attempts on {name}")
     _require(node.used == sum(each.charge for each in attempts), f"the usage of {name}")
-    _require(node.leaving == sum(each.charge for each in attempts if each.stopping), f"what is leaving {name}")
-    claimed = sum((each.ask.size & LANE) - each.unclaimed_cpus for each in attempts)
-    _require(node.overlap == (node.used & LANE) - claimed, f"the unclaimed CPU of {name}")
-    _require(set(node.suspended) == {each for each in attempts if each.suspended_at is not None}, f"{name}'s suspended")
-    _require(all(state.supply.node_of.get(offer_id) is node for offer_id in node.offers), f"the offers of {name}")
+    claimed = sum((each.ask.size & CPUS) - each.record.unclaimed_cpus for each in attempts)
+    _require(node.oversubscribed == (node.used & CPUS) - claimed, f"the unclaimed CPU of {name}")
+    _require(set(node.suspended) == {a for a in attempts if a.record.suspended_at is not None}, f"{name}'s suspended")
+    _require(all(state.offers.node_of(offer_id) is node for offer_id in node.offers), f"the offers of {name}")
     _require(fits(0, node.unspent()) and not node.launching, f"the launches on {name}")
-    _require(node.overlap or node.suspended or node.free == node.unspent(), f"the free room of {name}")
-    gathering = holds.gang_on(state, node)
-    _require((node.claim is not None) == (gathering is not None and node in gathering.claims), f"the claim on {name}")
-    explained = node.held or node in state.in_hand or gathering
-    _require(explained or not node.offers, f"offers of {name} are held for no reason")
-    _require(node.usable or not node.reservations, f"{name} is reserved in vain")
+    _require(node.oversubscribed or node.suspended or node.free == node.unspent(), f"what is free on {name}")
+    _require(node.claims or node in state.offers.unanswered or not node.offers, f"{name}'s offers are kept in vain")
+    _require(node.usable == node.in_service, f"the service of {name}")
+    _require(set(node.claims) <= set(state.holds.all), f"the claims on {name}")
 
 
-def _check_line(state: State, share: Share) -> None:
-    path = share.queue.path
-    heads = [file.head for tenant in share.tenants.values() for file in tenant.files.values() if file.head]
-    _require(share.asks == sorted(heads), f"the line of {path}")
-    _require(share.children == sorted(share.children), f"the order of the queues in {path}")
-    _require(set(share.wanting) == {ask for ask in share.members if ask.wanting}, f"the demand of {path}")
-    _require(set(share.holding) == {ask for ask in share.members if ask.reserved}, f"the holders of {path}")
-    active = [tenant for tenant in share.tenants.values() if tenant.wanting]
-    _require(share.crowd.active_weight == sum(tenant.weight for tenant in active), f"the active users of {path}")
-    _require(share.crowd.load == sum(tenant.load for tenant in share.tenants.values()), f"the users' load in {path}")
-    if share.parent:
-        _require((share.place in share.parent.children) == bool(share.asks or share.children), f"the turn of {path}")
-    if not (state.tree.stale or state.reshaped):
-        _require(not share.place or share.place[0] == share.rank(), f"the rank of {path}")
-        _require(all(place == line.place_of(place[3]) for place in share.asks), f"the job order of {path}")
+def _check_partition(state: State, partition: QueuePartition, asks: list[Ask]) -> None:
+    path, users = partition.queue.path, partition.users.values()
+    _require(partition.pending == sum({ask.task_class.bit for ask in asks if ask.pending}), f"the demand of {path}")
+    _require(set(partition.waiting) == {ask for ask in partition.members if ask.pending}, f"the asks of {path}")
+    _require(partition.claims == {hold: ask.step for ask in asks for hold in ask.holds}, f"the claims under {path}")
+    _require(partition.first is None or partition.first in partition.members, f"the first job of {path}")
+    active = partition.active_users
+    _require(active.weight == sum(user.weight for user in users if user.wanting), f"the active users of {path}")
+    _require(active.total_load == sum(user.load for user in users), f"the users' load in {path}")
+    for line in (partition, *users):
+        heads = [b.head for user in users if user.line is line for b in user.buckets.values() if b.head]
+        _require(line.asks == sorted(heads) and line.below == sorted(line.below), f"the line of {path}")
+        if line.above:
+            _require((line.place in line.above.below) == bool(line.asks or line.below), f"the turn of {path}")
+        if line.place and not recompute.is_due(state):
+            _require(line.place[0] == line.rank(), f"the rank of {path}")
+            _require(all(place[0] == -place[OWNER].job.record.priority for place in line.asks), f"the order of {path}")

@@ -1,22 +1,22 @@
 """The core's one entry point: events go in, and a decision comes out."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
-from heddle.core.accounting import ledger
-from heddle.core.accounting import starvation as hunger
+from heddle.core.accounting import ledger, locality, starvation
 from heddle.core.admin import management, recovery
-from heddle.core.allocate import round as allocation
-from heddle.core.cluster import agents as survey
-from heddle.core.cluster import offers, statuses
-from heddle.core.cluster import revive as reviving
-from heddle.core.explain import views as snapshots
+from heddle.core.allocate import review
+from heddle.core.allocate.round import allocate
+from heddle.core.cluster import agents, blacklist, launch_pause, offers, revive, statuses
+from heddle.core.explain import views
 from heddle.core.explain.why import Inquiry
-from heddle.core.lifecycle import admission
-from heddle.core.lifecycle import recompute as reshaping
+from heddle.core.lifecycle import admission, gang_timeout, progress, recompute, termination
 from heddle.core.model import grace
+from heddle.core.model.budget import DEFAULT_BUDGET, Sweep
 from heddle.core.model.queues import Tree
-from heddle.core.model.state import State
+from heddle.core.model.state import PreemptionRounds, State
+from heddle.core.model.timers import Due
+from heddle.core.plan import suspension
 from heddle.core.preempt import round as preemption
 from heddle.core.values import events
 from heddle.core.values.commands import Decision, Usage
@@ -24,18 +24,19 @@ from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Policy
 from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord, JobRecord
+from heddle.core.values.resources import Dimensions
 from heddle.core.values.views import JobView, NodeView, QueueView
 
 HANDLERS: Mapping[type[events.Event], Callable[[State, Any], None]] = {
-    events.Connected: survey.connect,
-    events.Disconnected: survey.disconnect,
-    events.Surveyed: survey.survey,
-    events.Offered: survey.offer,
-    events.Rescinded: survey.rescind,
-    events.MaintenancePlanned: survey.plan_maintenance,
-    events.NodeLost: survey.lose_node,
-    events.Vacated: survey.vacate,
-    events.Status: statuses.hear,
+    events.Connected: agents.on_connected,
+    events.Disconnected: agents.on_disconnected,
+    events.Surveyed: agents.on_agent_list,
+    events.Offered: agents.on_offer,
+    events.Rescinded: agents.on_rescind,
+    events.MaintenancePlanned: agents.on_maintenance,
+    events.NodeLost: agents.on_node_lost,
+    events.Vacated: agents.on_vacated,
+    events.Status: statuses.on_status,
     events.Submit: admission.submit,
     events.Recover: recovery.recover,
     events.KillJob: management.kill,
@@ -44,44 +45,97 @@ HANDLERS: Mapping[type[events.Event], Callable[[State, Any], None]] = {
     events.Reload: management.reload,
 }
 
+# Each is called with the state and the timer's arguments.
+TIMERS: Mapping[Due, Callable[..., None]] = {
+    Due.LOCALITY_DELAY: locality.on_delay_over,
+    Due.DEFERRED_DELAY: locality.on_deferred_delay_over,
+    Due.RETRY: progress.requeue,
+    Due.GANG_RESTART: progress.restart_gang,
+    Due.GANG_TIMEOUT: gang_timeout.on_timeout,
+    Due.LIFETIME: termination.on_lifetime_over,
+    Due.KILL_AGAIN: termination.kill,
+    Due.SUSPEND_STATE_AGAIN: suspension.send_state,
+    Due.UNREACHABLE_TIMEOUT: statuses.declare_lost,
+    Due.HOLD_REVIEW: review.on_timer,
+    Due.STARVATION: starvation.on_due,
+    Due.PREEMPTION: preemption.on_timer,
+    Due.JOB_BLACKLIST_EXPIRY: blacklist.on_job_expiry,
+    Due.CLUSTER_BLACKLIST_EXPIRY: blacklist.on_cluster_expiry,
+    Due.LOST_NODE_EXPIRY: agents.stop_awaiting,
+    Due.AVAILABILITY: lambda state: state.changes.availability_changed(),
+    Due.PROBE: launch_pause.probe,
+    Due.DECISION: lambda state: None,
+}
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+class HasRecord(Protocol[R_co]):
+    @property
+    def record(self) -> R_co: ...
+
+
+class Records(Mapping[str, R_co], Generic[R_co]):
+    """The present record of each job or attempt, by its id."""
+
+    def __init__(self, owners: Mapping[str, HasRecord[R_co]]) -> None:
+        self._owners = owners
+
+    def __getitem__(self, key: str) -> R_co:
+        return self._owners[key].record
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._owners
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._owners)
+
+    def __len__(self) -> int:
+        return len(self._owners)
+
 
 class Scheduler:
     """It starts disconnected. The times that it is given never go back."""
 
-    def __init__(self, policy: Policy) -> None:
-        self.state = State(policy, Tree(policy.root))
-        self.jobs: Mapping[str, JobRecord] = self.state.jobs  # unfinished, oldest first
-        self.attempts: Mapping[str, AttemptRecord] = self.state.attempts  # not yet ended
+    def __init__(self, policy: Policy, budget: int = DEFAULT_BUDGET) -> None:
+        dimensions = Dimensions()
+        dimensions.add(policy.total or ())
+        tree = Tree(policy.root, dimensions)
+        self.state = State(policy, dimensions, tree, Sweep(budget), PreemptionRounds(Sweep(budget)))
+        self.jobs: Mapping[str, JobRecord] = Records(self.state.jobs)  # unfinished, oldest first
+        self.attempts: Mapping[str, AttemptRecord] = Records(self.state.attempts)  # not yet ended
         self._inquiry: Inquiry | None = None
-        reshaping.refresh(self.state)
+        recompute.refresh(self.state)
 
     @property
     def policy(self) -> Policy:
         return self.state.policy
 
     def apply(self, now: float, event: events.Event) -> None:
-        """Raises Refused, having changed nothing, for Submit, KillJob, MoveJob, SetPriority and Reload."""
+        """Raises Refused, having changed nothing, for a request of a user or an operator that can't be met."""
         self.state.now, self._inquiry = now, None
         HANDLERS[type(event)](self.state, event)
 
     def decide(self, now: float) -> Decision:
-        """Call after each batch of events, and at `wake_at`."""
+        """Returns all that follows from the events since the last call. Call after each batch, and at `wake_at`."""
         state = self.state
         state.now, self._inquiry = now, None
-        reshaping.refresh(state)
-        for action in state.timers.due(now):
-            action()
-        reshaping.refresh(state)
-        reviving.give_up_waiting(state)
-        allocation.allocate(state)
-        hunger.review(state)
-        preemption.preempt(state)
-        allocation.allocate(state)
-        hunger.review(state)
+        recompute.refresh(state)  # timers must see the nodes and queues as the events have left them
+        for timer in state.timers.take_due(now):
+            TIMERS[timer.kind](state, *timer.arguments)
+        revive.give_up_on_overdue(state)
+        recompute.refresh(state)
+        state.allocation.resume()
+        allocate(state)
+        starvation.review(state)
+        if state.starved or state.holds.recalling:
+            preemption.preempt(state)
+            allocate(state)  # a plan that needed no victim can start at once
+            starvation.review(state)
+            preemption.plan_next_round(state)
         offers.answer(state)
-        reviving.regulate(state)
-        preemption.plan_next_round(state)
-        decision, state.decision = state.decision, Decision()
+        revive.revive_or_suppress(state)
+        decision = state.journal.close()
         decision.wake_at = state.timers.next_at()
         return decision
 
@@ -90,12 +144,16 @@ class Scheduler:
         management.check_reload(self.state, policy)
 
     def may_manage(self, user: User, owner: str, queue: str) -> bool:
-        """The owner may, and so may an admin of the queue or, if it is gone, of its nearest ancestor."""
+        """The owner may, and so may an admin of the queue or, if that is gone, of its nearest ancestor."""
         return management.may_manage(self.state, user, owner, queue)
 
     def view_job(self, job_id: str) -> JobView:
         self._inquiry = self._inquiry or Inquiry(self.state)
-        return snapshots.of_job(self.state.jobs[job_id], self._inquiry, self.state.now)
+        return views.of_job(self.state, self.state.jobs[job_id], self._inquiry)
+
+    def dead_ends(self, job_id: str) -> list[Reason]:
+        """Returns why some of the job's tasks can never start. It costs far less than `view_job`."""
+        return [ask.infeasible for ask in self.state.jobs[job_id].asks if ask.infeasible]
 
     def grace_cuts(self, job_id: str) -> list[Reason]:
         return list(grace.cuts(self.state.jobs[job_id], self.state.policy))
@@ -106,12 +164,12 @@ class Scheduler:
 
     def view_queues(self) -> list[QueueView]:
         """Parents come before their children, and the unlabelled partition first."""
-        return list(snapshots.of_queues(self.state))
+        return list(views.of_queues(self.state))
 
     def view_nodes(self) -> list[NodeView]:
         nodes = self.state.cluster.nodes.values()
-        return [snapshots.of_node(self.state, node) for node in nodes if not node.lost or node.attempts]
+        return [views.of_node(self.state, node) for node in nodes if not node.lost or node.attempts]
 
     def open_usage(self, now: float) -> Iterator[Usage]:
-        """The stretches of the attempts that still run, up to `now`."""
-        return (ledger.stretch(attempt, now) for attempt in self.state.attempts.values())
+        """Yields the usage of the attempts that still run, as far as it has not been billed, up to `now`."""
+        return (ledger.interval(self.state, attempt, now) for attempt in self.state.attempts.values())

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from heddle.core.values.commands import Launch, Resume, Suspend
 from heddle.core.values.events import Status
 from heddle.core.values.job_spec import GroupSpec, NamedSource, shortened
-from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Report
+from heddle.core.values.records import AttemptRecord, JobRecord, Report
 from heddle.core.values.resources import UNIT
 from heddle.mesos import bundle
 from heddle.mesos.access import Access, needs_grant
@@ -21,7 +21,7 @@ from heddle.mesos.offers import OfferBook
 from heddle.mesos.resources import Json, Pools, ShortfallError
 from heddle.mesos.sandbox_paths import executor_of, latest_run, shared_executor_id
 from heddle.mesos.shared_executors import SharedExecutors
-from heddle.mesos.statuses import executor_ended, read_status, refuses_limits
+from heddle.mesos.statuses import read_status, refuses_limits
 from heddle.settings import SUBMITTER, MesosSettings
 from heddle_executor.contract import RESUME, SUSPEND
 
@@ -80,6 +80,7 @@ class Launcher:
         return self._access.announcement(attempt.node_id, executor_id)
 
     def status(self, update: Json, attempts: Mapping[str, AttemptRecord]) -> Status | None:
+        """Reads only what is fixed at an attempt's launch: the core has yet to apply the batch's earlier updates."""
         status = read_status(update)
         if status is None:
             return None
@@ -93,12 +94,11 @@ class Launcher:
         shared = executor_id != status.attempt_id
         if shared and (status.sandbox or status.report is Report.RUNNING):
             self._shared.seen_running(executor)
-        if attempt and attempt.state in (AttemptState.STAGING, AttemptState.FETCHING) and executor_ended(update):
-            crossed = attempt.state is AttemptState.STAGING and self._shared.ended_before(executor, attempt)
-            status.report = Report.MISSED_EXECUTOR if crossed else Report.LAUNCH_FAILED
-        if attempt and attempt.state is AttemptState.STAGING:
-            self.faults.judge(status, update, executor_id)
-        if shared and status.report is Report.LAUNCH_FAILED:
+        if attempt and status.report is Report.EXECUTOR_ENDED and self._shared.ended_before(executor, attempt):
+            status.crossed_exit = True
+            return status
+        self.faults.judge(status, update, executor_id)
+        if shared and status.report in (Report.LAUNCH_FAILED, Report.EXECUTOR_ENDED):
             status.sandbox = status.sandbox or latest_run(executor_id)
         return status
 

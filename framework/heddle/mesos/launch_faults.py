@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 from heddle.core.values.events import Status
 from heddle.core.values.records import Report
 from heddle.mesos.resources import Json
-from heddle.mesos.statuses import executor_ended
 
-UNSTARTED = frozenset({Report.LAUNCH_FAILED, Report.DROPPED, Report.UNHEARD_OF})
+UNSTARTED = frozenset({Report.LAUNCH_FAILED, Report.DROPPED, Report.UNHEARD_OF, Report.EXECUTOR_ENDED})
 # Mesos has no reason codes for these.
 ABOUT_THE_ACCOUNT = ("Failed to chown", "No such user")
 NOT_FETCHED = "Failed to fetch"
@@ -32,7 +31,7 @@ class LaunchFaults:
             self._killed.append(executor_id)
 
     def judge(self, status: Status, update: Json, executor_id: str) -> None:
-        """Marks the status of a staging attempt if the fault is the cluster's, and adds what to check."""
+        """Marks the status if the fault is the cluster's, given that its attempt is staging. Adds what to check."""
         unauthorized = update.get("reason") == "REASON_TASK_UNAUTHORIZED"
         if update.get("source") == "SOURCE_EXECUTOR" or not (status.report in UNSTARTED or unauthorized):
             return
@@ -44,7 +43,7 @@ class LaunchFaults:
             _blame_cluster(status, f"the agent can't fetch the executor from {self._source}; check `public.url`")
         elif update.get("reason") == "REASON_EXECUTOR_REGISTRATION_TIMEOUT":
             _blame_cluster(status, f"the executor did not start in time; check that agents reach {self._source}")
-        elif not executor_ended(update):
+        elif status.report is not Report.EXECUTOR_ENDED:
             status.cluster_fault = True
         elif executor_id not in self._killed:
             _blame_cluster(status, "the executor ended as it started; check `mesos.python` and the task's stderr")
@@ -52,4 +51,4 @@ class LaunchFaults:
 
 def _blame_cluster(status: Status, advice: str) -> None:
     status.cluster_fault = True
-    status.message = f"{advice} (Mesos says: {status.message})" if status.message else advice
+    status.diagnosis = f"{advice} (Mesos says: {status.message})" if status.message else advice

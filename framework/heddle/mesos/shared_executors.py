@@ -29,7 +29,7 @@ class SharedExecutors:
             self._ran_until = dict(list(self._ran_until.items())[REMEMBERED // 2 :])
 
     def ended_before(self, executor: Key, attempt: AttemptRecord) -> bool:
-        """Note that it has ended without starting the attempt. Return whether it had been running until then."""
+        """Notes that the executor has ended. Returns whether it may have been running at the attempt's launch."""
         if executor not in self._ran_until:
             return False
         self._ran_until[executor] = min(self._ran_until[executor], self._last_launch)

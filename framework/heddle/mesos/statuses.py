@@ -39,16 +39,13 @@ BY_REASON: dict[tuple[str, str], Report | None] = {
     ("TASK_FAILED", "REASON_CONTAINER_LIMITATION_MEMORY"): Report.OUT_OF_MEMORY,
     ("TASK_FAILED", "REASON_CONTAINER_LAUNCH_FAILED"): Report.LAUNCH_FAILED,
     ("TASK_FAILED", "REASON_EXECUTOR_REGISTRATION_TIMEOUT"): Report.LAUNCH_FAILED,
-    ("TASK_FAILED", "REASON_EXECUTOR_TERMINATED"): Report.LOST,
+    ("TASK_FAILED", "REASON_EXECUTOR_TERMINATED"): Report.EXECUTOR_ENDED,
+    ("TASK_GONE", "REASON_CONTAINER_UPDATE_FAILED"): Report.EXECUTOR_ENDED,
     ("TASK_FAILED", "REASON_IO_SWITCHBOARD_EXITED"): Report.LOST,
     ("TASK_KILLED", "REASON_AGENT_DRAINING"): Report.LOST,
     ("TASK_DROPPED", "REASON_EXECUTOR_TERMINATED"): Report.MISSED_EXECUTOR,
 }
 
-# The container went away under the task. What that means depends on whether the task had started.
-EXECUTOR_ENDED = frozenset(
-    {("TASK_FAILED", "REASON_EXECUTOR_TERMINATED"), ("TASK_GONE", "REASON_CONTAINER_UPDATE_FAILED")}
-)
 # Two refusals by an agent that only their words tell from other dropped launches.
 NO_SANDBOX = "Failed to create executor directory"  # for an unknown account, say, or on a full disk
 NO_LIMITS = "CPU limits can only be set"
@@ -79,10 +76,6 @@ def read_status(status: Json) -> Status | None:
         at=at if isinstance(at := status.get("timestamp"), float | int) else None,
         stderr_tail=tail[-LONGEST_TAIL:].encode(errors="replace").decode() if isinstance(tail, str) else "",
     )
-
-
-def executor_ended(status: Json) -> bool:
-    return (status["state"], status.get("reason")) in EXECUTOR_ENDED
 
 
 def refuses_limits(status: Json) -> bool:

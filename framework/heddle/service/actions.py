@@ -110,7 +110,7 @@ def _warnings(term: Term, job_id: str) -> list[Reason]:
     The first are those that `why` gives. A whole view would also rank the job in its queue, which is too slow to do for
     each submission.
     """
-    if (job := term.core.state.jobs.get(job_id)) is None:
+    if job_id not in term.core.jobs:
         return []
-    dead_ends = [ask.stuck for ask in job.asks if ask.stuck and ask.stuck.code in DEAD_ENDS]
+    dead_ends = [reason for reason in term.core.dead_ends(job_id) if reason.code in DEAD_ENDS]
     return dead_ends + term.core.grace_cuts(job_id)

@@ -18,7 +18,7 @@ from dataclasses import dataclass, field, replace
 
 from heddle.core.values.attributes import canonical
 from heddle.core.values.events import Agent, Listing, Offered
-from heddle.core.values.resources import LANE, LANE_BITS, UNIT, Amounts, Vector, fits, least, pack, unpack
+from heddle.core.values.resources import BITS, CPUS, UNIT, Amounts, Dimensions, Vector, fits, least
 from heddle.sim.timeline import Timeline, later
 
 DEFAULT_PORTS = 1000 * UNIT
@@ -68,7 +68,7 @@ class _Filter:
 
 class Allocator:
     def __init__(self, offer_delay: float, quota: Amounts | None = None) -> None:
-        self.quota = quota
+        self.quota, self._dimensions = quota, Dimensions()
         self.foreign_changed = False  # since the last call of `listings`
         self._shuffle = random.Random(0).shuffle
         self._offer_delay = offer_delay
@@ -86,13 +86,20 @@ class Allocator:
         self._asleep: list[_Filter] = []
         self._epoch = 0
 
+    def unpack(self, vector: Vector) -> dict[str, int]:
+        return self._dimensions.unpack(vector)
+
+    def pack(self, amounts: Amounts) -> Vector:
+        self._dimensions.add(amounts)
+        return self._dimensions.pack(amounts)
+
     def add(self, node: Node) -> None:
         if node.name in self._stocks:
             return
         total = {"ports": DEFAULT_PORTS, **node.resources}
         attributes = {name: tuple(map(canonical, values)) for name, values in node.attributes.items()}
         agent = Agent(node.name, node.name, node.rack and canonical(node.rack), attributes, f"{node.name}:5051")
-        size = pack(total)
+        size = self.pack(total)
         stock = self._stocks[node.name] = _Stock(Listing(agent, total), next(self._positions), size, size)
         self._stirred.add(stock)
 
@@ -121,7 +128,7 @@ class Allocator:
         """Lets other frameworks use that much of an agent: what is free at once, and the rest as it comes free."""
         if stock := self._stocks.get(name):
             stock.free += stock.foreign
-            stock.foreign, stock.foreign_pending = 0, least(pack(resources), stock.total)
+            stock.foreign, stock.foreign_pending = 0, least(self.pack(resources), stock.total)
             self._serve_others(stock)
             self._stirred.add(stock)
 
@@ -131,7 +138,7 @@ class Allocator:
 
     def outstanding(self) -> dict[str, tuple[str, Amounts]]:
         """The node and resources of each offer that has had no answer, by the offer's id."""
-        return {key: (stock.listing.agent.id, unpack(size)) for key, (stock, size) in self._offers.items()}
+        return {key: (stock.listing.agent.id, self.unpack(size)) for key, (stock, size) in self._offers.items()}
 
     def is_open(self, offer_id: str) -> bool:
         return offer_id in self._offers
@@ -145,7 +152,7 @@ class Allocator:
 
     def reserve(self, now: float, node: str, offer_ids: Sequence[str], resources: Amounts, refuse: float) -> None:
         """Replaces the reservation that the offers hold with `resources`, and gives the offers back."""
-        size, before = pack(resources), sum(self._reserved_parts.get(offer_id, 0) for offer_id in offer_ids)
+        size, before = self.pack(resources), sum(self._reserved_parts.get(offer_id, 0) for offer_id in offer_ids)
         stock, offered = self._take(now, "a reservation", node, offer_ids, size)
         if size != before:
             self.note_change(now)
@@ -213,7 +220,7 @@ class Allocator:
         """Returns one round's offers. It visits every agent, since what one gave back may be offered on any other."""
         stocks = list(self._stocks.values())
         self._shuffle(stocks)
-        limit, unlimited = pack(quota), ~pack(dict.fromkeys(quota, LANE))
+        limit, unlimited = self.pack(quota), ~self.pack(dict.fromkeys(quota, CPUS))
         left = limit - least(limit, sum(stock.total - stock.foreign - stock.free for stock in stocks))
         offers = []
         for stock in stocks:
@@ -226,7 +233,7 @@ class Allocator:
     def _worth_offering(self, stock: _Stock, unreserved: Vector) -> bool:
         size = unreserved + stock.reserved_free
         return (
-            (size & LANE >= MINIMUM_CPUS or size >> LANE_BITS & LANE >= MINIMUM_MEM)
+            (size & CPUS >= MINIMUM_CPUS or size >> BITS & CPUS >= MINIMUM_MEM)
             and self._stocks.get(stock.listing.agent.id) is stock
             and not stock.listing.draining
             and not any(fits(size, refused) for refused in stock.filters)
@@ -238,7 +245,7 @@ class Allocator:
         self._offers[offer_id] = stock, unreserved + reserved
         if reserved:
             self._reserved_parts[offer_id] = reserved
-        return Offered(offer_id, stock.listing.agent, unpack(unreserved + reserved), reserved=bool(reserved))
+        return Offered(offer_id, stock.listing.agent, self.unpack(unreserved + reserved), reserved=bool(reserved))
 
     def _offers_of(self, stock: _Stock) -> list[str]:
         return [offer_id for offer_id, (owner, _) in self._offers.items() if owner is stock]
@@ -251,7 +258,9 @@ class Allocator:
             raise ProtocolViolation(f"at {now}: {what} on {node} names offers {list(offer_ids)}, not all its own")
         [(stock, offered)] = pieces.items()
         if not fits(size, offered):
-            raise ProtocolViolation(f"at {now}: {what} on {node} takes {unpack(size)} of only {unpack(offered)}")
+            raise ProtocolViolation(
+                f"at {now}: {what} on {node} takes {self.unpack(size)} of only {self.unpack(offered)}"
+            )
         if reserved:
             self._set_reserved(stock, stock.reserved - reserved)
         return stock, offered
@@ -307,7 +316,10 @@ class Allocator:
         stock.free -= taken
         stock.foreign += taken
         stock.foreign_pending -= taken
-        stock.listing, self.foreign_changed = replace(stock.listing, foreign=unpack(stock.foreign)), True
+        stock.listing, self.foreign_changed = (
+            replace(stock.listing, foreign=self.unpack(stock.foreign)),
+            True,
+        )
         if stock.foreign_pending:
             self._contested.add(stock)
         else:

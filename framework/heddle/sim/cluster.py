@@ -34,7 +34,7 @@ from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import Policy
 from heddle.core.values.reasons import Reason, Refused
 from heddle.core.values.records import AttemptRecord, JobRecord, Report
-from heddle.core.values.resources import Amounts, pack
+from heddle.core.values.resources import Amounts
 from heddle.sim.allocator import Allocator, Node, ProtocolViolation
 from heddle.sim.executors import Executors, Run
 from heddle.sim.timeline import Timeline
@@ -303,7 +303,9 @@ class Cluster:
         claimed = 0
         for attempt in launch.attempts:
             group = self.jobs[attempt.job_id].spec.groups[attempt.group]
-            claim = pack(group.resources) - attempt.unclaimed_cpus  # CPUs are a vector's lowest lane
+            claim = (
+                self.allocator.pack(group.resources) - attempt.unclaimed_cpus
+            )  # CPUs are a vector's lowest dimension
             claimed += claim
             run = self._behaviours.get(attempt.job_id, _FOR_EVER)(attempt)
             self._executors.start(self.now, attempt, claim, run, group)

@@ -17,7 +17,9 @@ from heddle.words import explain
 
 EVENT_NAMES: Mapping[type, str] = {KillJob: "kill", MoveJob: "move", SetPriority: "prioritise", Reload: "reload"}
 # The reasons whose `names` are the ids of jobs. A scenario knows its jobs by name.
-ABOUT_JOBS = frozenset({Code.QUEUE_MAX, Code.SUSPENDED, Code.JOBS_AHEAD, Code.GANG_AHEAD, Code.JOB_ENDING, Code.DENIED})
+ABOUT_JOBS = frozenset(
+    {Code.QUEUE_MAX, Code.SUSPENDED, Code.JOBS_AHEAD, Code.GANG_AHEAD, Code.ROOM_HELD, Code.JOB_ENDING, Code.DENIED}
+)
 
 
 class Simulation:

@@ -229,6 +229,7 @@ class Reservations(Model):
     ) = None
     patience: Period | None = None
     backfill: Flag | None = None
+    lend_after: Period | None = None
 
 
 class Preemption(Model):
@@ -293,7 +294,7 @@ class ConfigFile(Model):
     preemption: Preemption = Field(default_factory=Preemption)
     faults: Faults = Field(default_factory=Faults)
     labels: Labels = Field(default_factory=Labels)
-    node_policy: Annotated[str, fields.one_of(*NodePolicy)] = NodePolicy.SPREAD.value
+    node_policy: Annotated[str, fields.one_of(*NodePolicy)] = NodePolicy.PACK.value
     placement: Annotated[list[ShortRule], Field(min_length=1, max_length=MAX_RULES)] | None = None
     """Rules that choose a job's queue, tried in order."""
     max_dynamic_queues: Count | None = None

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from heddle.core.values.policy import EVERYONE, PlacementRule, Policy, QueueSpec, RuleKind
-from heddle.core.values.resources import MAX_NAMES
+from heddle.core.values.resources import MAX_DIMENSIONS
 from heddle.spec.problems import Bad, Flaw, KeyPath, quoted, suggestion
 from heddle.spec.queue_file import queue_name
 from heddle.spec.share_checks import share_flaws
 
-MAX_CONFIG_RESOURCES = MAX_NAMES // 4
+MAX_CONFIG_RESOURCES = MAX_DIMENSIONS // 4
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter
 
 from heddle.core.values.job_spec import JobSpec
-from heddle.core.values.records import AttemptRecord, JobRecord
+from heddle.core.values.records import JobRecord
 
 T = TypeVar("T")
 
@@ -59,8 +59,6 @@ def _set_fields(value: object) -> dict[str, object]:
 
 @cache
 def _defaults(kind: type) -> tuple[tuple[str, object], ...]:
-    # The core's jobs and attempts are records with working state added, which it rebuilds.
-    kind = next((record for record in (JobRecord, AttemptRecord) if issubclass(kind, record)), kind)
     return tuple((f.name, f.default if f.default_factory is MISSING else f.default_factory()) for f in fields(kind))
 
 

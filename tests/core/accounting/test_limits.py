@@ -124,7 +124,7 @@ def test_a_groups_cap_is_shared_by_its_members():
 
 
 def test_reservations_count_towards_limits():
-    rig = Rig("queues: {a: {user_limit: {max: {cpus: 4}}}}", nodes(2))
+    rig = Rig("node_policy: spread\nqueues: {a: {user_limit: {max: {cpus: 4}}}}", nodes(2))
     rig.add(user="u2", count=2)
     large, small = rig.add(cpus=4, at=1), rig.add(at=2)
     rig.wait(3)

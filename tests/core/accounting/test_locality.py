@@ -1,4 +1,4 @@
-from heddle.core.accounting import locality as delays
+from heddle.core.accounting import locality
 from heddle.core.values.records import Level, Report
 from heddle.sim.cluster import EndAttempt
 from tests.core.allocate.test_round import RACKS, occupy, on, placements
@@ -19,7 +19,7 @@ def test_a_host_wakes_nobody_once_the_task_that_wanted_it_has_started():
     rig, _ = waiting_for_two_hosts()
     state = rig.scheduler.state
     hosts = [state.cluster.nodes[name] for name in ("n1", "n2")]
-    assert [len(delays.parked_for(state, host, host.total)) for host in hosts] == [0, 1]
+    assert [len(locality.parked_for(state, host, host.total)) for host in hosts] == [0, 1]
 
 
 def test_a_retry_listens_for_its_host_again():

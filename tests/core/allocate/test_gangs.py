@@ -21,7 +21,7 @@ def staggered(attempt):
 
 
 def half_full(run_time=100):
-    rig = Rig("", nodes(2))
+    rig = Rig("node_policy: spread", nodes(2))
     rig.add(count=4, run_time=run_time)
     rig.wait(10)
     return rig
@@ -72,7 +72,7 @@ def test_a_higher_priority_displaces_a_gang_that_has_no_promise():
     rig = half_full(run_time=1000)
     low, high = rig.add(count=6, gang=True), rig.add(count=4, gang=True, priority=1, at=20)
     rig.wait(20)
-    assert (rig.running(low, high), rig.jobs[low].placeholders_lost) == ([0, 4], 4)
+    assert (rig.running(low, high), rig.scheduler.view_job(low).placeholders) == ([0, 4], 0)
 
 
 def test_a_gang_that_is_bigger_than_the_cluster_says_so_and_holds_nothing():
@@ -254,4 +254,4 @@ def test_an_outage_does_not_use_up_the_timeout_of_a_gang_that_failed_in_it():
     member = core.start(retries=1, gang={"timeout": 300})
     core.tell(Disconnected())
     core.tell(Connected(), Status(member, Report.FAILED, at=100), after=600)
-    assert len(launched(core.tell(core.offer("n1")))) == 1
+    assert len(launched(core.tell(core.offer("n2")))) == 1

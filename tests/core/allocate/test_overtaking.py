@@ -1,5 +1,6 @@
 import pytest
 
+from heddle.core.values.reasons import Code
 from heddle.core.values.records import Outcome
 from tests.core.rig import Rig, node, nodes
 
@@ -28,7 +29,7 @@ def test_a_job_too_big_to_preempt_does_not_cost_its_queue_the_guarantee(large):
     rig.run(1100)
     assert [31 <= start <= 32 for start in rig.starts(small)] == [True, True]
     assert rig.outcomes(borrower)[Outcome.PREEMPTED] == 1
-    assert set(rig.starts(holder)) == {1000}
+    assert Code.GUARANTEES_FIRST in [reason.code for reason in rig.reasons(holder)]
 
 
 def test_room_that_is_preempted_for_goes_to_the_asker_and_not_to_the_holder_it_displaced():

@@ -22,7 +22,7 @@ def reserved_nodes(rig):
 
 def half_full(config, count):
     """Each node runs two small tasks that never end."""
-    rig = Rig(config, nodes(count))
+    rig = Rig(f"node_policy: spread\n{config}", nodes(count))
     rig.add(count=2 * count)
     rig.wait()
     return rig

@@ -118,7 +118,8 @@ def test_preemption_looks_again_when_a_node_stops_draining():
     core.start(queue="a", count=4)
     core.tell(survey("n1", draining=["n1"]), core.submit("starved", queue="b"))
     assert not only(Kill, core.tell(after=100))
-    assert only(Kill, core.tell(survey("n1"), after=100))
+    assert not only(Kill, core.tell(survey("n1"), after=100))
+    assert only(Kill, core.tell(after=30))
 
 
 def test_a_task_gives_up_an_empty_node_of_unknown_size():

@@ -104,8 +104,8 @@ def test_room_that_is_held_for_another_job():
 
 
 def test_a_starved_queue_is_told_when_it_may_preempt_or_why_it_could_not():
-    rig = Rig("queues: {a: {}, b: {}}", nodes(1))
-    rig.add(queue="a", count=4, restartable=False)
+    rig = Rig("queues: {a: {preemption: {preemptable: false}}, b: {}}", nodes(1))
+    rig.add(queue="a", count=4)
     job = rig.add(queue="b", at=1)
     rig.run(11)
     assert sentences(rig, job)[-1].endswith("In 20s its queue may preempt what others have borrowed.")

@@ -23,7 +23,7 @@ def running(config="", **keys):
 def restarted(core, config=""):
     """Returns a new core that knows only the encoded records, and its first commands."""
     stored = core.jobs["j"]
-    attempts = [decode(type(each).__base__, encode(each)) for each in core.attempts.values()]
+    attempts = [decode(type(each), encode(each)) for each in core.attempts.values()]
     new = ByHand(config)
     new.now = core.now
     return new, new.tell(Disconnected(), Recover(decode_job(encode_job(stored), stored.spec), attempts), Connected())

@@ -136,7 +136,7 @@ def test_a_resume_that_is_lost_time_after_time_is_sent_again_at_the_next_reconci
     rig.run(1000)
     commands = rig.record_commands()
     rig.do(Status(stopped.id, Report.RUNNING))
-    assert [command for _, command in commands] == [Resume(stopped)]
+    assert [(type(command), command.attempt.id) for _, command in commands] == [(Resume, stopped.id)]
 
 
 def test_a_task_that_waits_for_its_queues_suspended_ones_is_told_so():

@@ -2,7 +2,6 @@
 
 import pytest
 
-from heddle.core.preempt import round as preemption
 from heddle.core.values.commands import Kill
 from heddle.core.values.events import Status, Surveyed
 from heddle.core.values.reasons import Code
@@ -233,17 +232,17 @@ def test_a_task_is_preempted_only_so_often():
     assert victims(rig, borrower) == 2
 
 
-def test_held_room_is_taken_before_any_running_task():
-    rig, borrower = borrowed(cpus=0.75)
-    rig.add(queue="a", cpus=4)
-    rig.add(queue="a", at=11)
+def test_room_that_is_held_for_a_later_job_is_taken_before_any_running_task():
+    rig, borrower = borrowed(HALVES + "node_policy: spread\nreservations: {max_nodes: 100%}", cpus=0.75)
+    first, _ = rig.add(queue="a", cpus=4), rig.add(queue="a", cpus=4, at=11)
     owner = rig.add(queue="b", at=12)
     rig.wait(60)
     assert (rig.running(owner), victims(rig, borrower)) == (1, 0)
+    assert rig.why(first).available["cpus"] == 1000
 
 
 def test_a_starved_queues_reservation_is_made_good():
-    rig = Rig(HALVES, nodes(3))
+    rig = Rig(HALVES + "node_policy: spread", nodes(3))
     borrower, owner = rig.add(queue="a", count=9), rig.add(queue="b", cpus=4, at=1)
     rig.wait(60)
     assert (rig.starts(owner), victims(rig, borrower)) == ([31], 3)
@@ -272,12 +271,12 @@ def test_a_shared_label_takes_its_nodes_back():
     assert rig.hosts(owner) == ["fast"] * 3
 
 
-def test_a_gang_is_preempted_whole_or_not_at_all():
-    for guarantee, taken in (("50%", 0), ("0%", 8)):
-        rig, gang = borrowed(f"queues: {{a: {{capacity: {guarantee}}}, b: {{}}}}", gang=True)
-        rig.add(queue="b")
-        rig.wait(100)
-        assert (victims(rig, gang), rig.state(gang)) == (taken, JobState.RUNNING)
+@pytest.mark.parametrize(("members", "taken"), [(8, 8), (4, 0)])
+def test_a_gang_that_is_not_wholly_within_its_guarantee_is_preempted_whole(members, taken):
+    rig, gang = borrowed(gang=True, count=members)
+    rig.add(queue="b", count=4)
+    rig.wait(100)
+    assert (victims(rig, gang), rig.state(gang)) == (taken, JobState.RUNNING)
 
 
 @pytest.mark.parametrize(("members", "taken"), [(4, 4), (5, 0)])
@@ -342,9 +341,8 @@ def test_the_youngest_go_first_however_many_are_needed():
 
 @pytest.mark.parametrize("ahead", [3, 9, 10, 11, 45])
 @pytest.mark.parametrize("blocked", [{"user": "capped"}, {"cpus": 4}], ids=["by their limit", "with no victims"])
-def test_jobs_that_preemption_cannot_help_do_not_hide_one_behind_them(ahead, blocked, monkeypatch):
-    monkeypatch.setattr(preemption, "MOST_WORK_IN_VAIN", 10)
-    rig = Rig("queues: {a: {user_caps: {capped: {max: {cpus: 1}}}}, b: {}}", nodes(2))
+def test_jobs_that_preemption_cannot_help_do_not_hide_one_behind_them(ahead, blocked):
+    rig = Rig("queues: {a: {user_caps: {capped: {max: {cpus: 1}}}}, b: {}}", nodes(2), budget=1)
     for host in ("n0", "n1"):
         rig.add(queue="a", user="capped" if host == "n0" else "u3", prefer={"hosts": [host], "strict": True})
     rig.add(queue="b", count=6, at=1)

@@ -1,9 +1,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heddle.core.values.resources import LARGEST_AMOUNT, Limit, Scale, fits, lacking, least, most, pack, unpack
+from heddle.core.values.resources import LARGEST_AMOUNT, Dimensions, DominantShare, Limit, fits, lacking, least, most
 
 NAMES = ["cpus", "mem", "gpus", "licences"]
+DIMENSIONS = Dimensions()
+DIMENSIONS.add(NAMES)
+pack, unpack = DIMENSIONS.pack, DIMENSIONS.unpack
 amounts = st.dictionaries(st.sampled_from(NAMES), st.integers(1, 5) | st.integers(1, LARGEST_AMOUNT))
 
 
@@ -22,14 +25,14 @@ def test_packed_arithmetic_agrees_with_arithmetic_by_name(one, other):
 
 
 def test_a_limit_leaves_alone_what_it_omits_and_forbids_what_it_sets_to_zero():
-    limit = Limit({"cpus": 4, "gpus": 0})
+    limit = Limit(DIMENSIONS, {"cpus": 4, "gpus": 0})
     assert not limit.excess(pack({"cpus": 3}), pack({"cpus": 1, "mem": 999}))
     assert unpack(limit.excess(0, pack({"cpus": 1, "gpus": 1}))) == {"gpus": 1}
 
 
 def test_being_over_a_limit_on_one_resource_does_not_stop_tasks_that_use_none_of_it():
-    assert not Limit({"gpus": 1}).excess(pack({"gpus": 2}), pack({"cpus": 1}))
+    assert not Limit(DIMENSIONS, {"gpus": 1}).excess(pack({"gpus": 2}), pack({"cpus": 1}))
 
 
-def test_a_scale_measures_the_dominant_resource():
-    assert Scale({"cpus": 10, "mem": 100})(pack({"cpus": 2, "mem": 50, "gpus": 9})) == 0.5
+def test_a_dominant_share_measures_the_dominant_resource():
+    assert DominantShare(pack({"cpus": 10, "mem": 100})).of(pack({"cpus": 2, "mem": 50, "gpus": 9})) == 0.5

@@ -1,30 +1,21 @@
-"""Which asks want to start a task."""
+"""Which asks have a task ready to start, and which of those stand in line."""
 
 import math
 from bisect import bisect_left, insort
 
-from heddle.core.accounting import ledger, user_limit
-from heddle.core.accounting import locality as delays
-from heddle.core.accounting import ordering as line
+from heddle.core.accounting import ledger, locality, ordering, user_limit
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.state import State
 
 
 def review(state: State, ask: Ask) -> None:
-    """Call after any change to its backlog, or to its job's standing."""
-    wanting = bool(ask.backlog.count) and ask.job.active and not ask.stuck and ask.job.id not in state.breaker.held
-    if wanting and ask.kind.gang:
-        # A gang's first group stands in line for all of it, until it begins to collect placeholders.
-        wanting = ask.group == 0 and not ask.job.gathering
-    if wanting and not ask.wanting:
-        _set_wanting(state, ask, True)
-        line.enter(ask)
-        state.supply.new_demand = state.newcomers = state.unsettled = True
-    elif not wanting:
-        withdraw(state, ask)
-    if not ask.backlog.count and not ask.reservations and ask.passed_over_at is not None:
-        delays.reset(state, ask)
-        ask.fresh_starts = 0
+    """Puts the ask in line or takes it out. Call after any change to its backlog, its gates or its holds."""
+    count, gang = ask.backlog.count, ask.task_class.gang
+    pending = count > 0 and not ask.gates and not (gang and ask.group)
+    _set(state, ask, pending, pending and (1 if gang else count) > ask.held)
+    if not count and ask.locality.passed_over_at is not None:
+        locality.reset(state, ask)
+        ask.locality.restarts = 0
 
 
 def review_job(state: State, job: Job) -> None:
@@ -32,49 +23,59 @@ def review_job(state: State, job: Job) -> None:
         review(state, ask)
 
 
-def hold_for_probe(state: State, job: Job) -> None:
-    """Keeps the job from launching until the next round of probes."""
-    state.breaker.held[job.id] = None
-    review_job(state, job)
-
-
 def withdraw(state: State, ask: Ask) -> None:
-    if ask.wanting:
-        delays.stop_listening(state, ask)
-        state.parked -= ask.parked
-        ask.parked = False
-        line.leave(ask)
-        _set_wanting(state, ask, False)
+    """Takes the ask out of every index, so that its queue, class or span can change."""
+    _set(state, ask, pending=False, wanting=False)
 
 
 def put_back(state: State, ask: Ask, index: int) -> None:
+    """Makes a task ready again."""
     ask.backlog.put_back(index)
-    delays.reopen(state, ask)
+    locality.reopen(state, ask)
     review(state, ask)
 
 
-def _set_wanting(state: State, ask: Ask, wanting: bool) -> None:
-    sign, tenant, leaf = 1 if wanting else -1, ask.tenant, ask.shares[0]
-    ask.wanting = wanting
-    ask.shares[-1].demand += sign
-    tenant.wanting += sign
-    if tenant.wanting == int(wanting):
-        user_limit.count_as_active(tenant, sign)
-        if user_limit.wake_those_due(leaf):
-            state.supply.outdated = state.unsettled = True
-    if wanting:
-        leaf.wanting[ask] = None
+def _set(state: State, ask: Ask, pending: bool, wanting: bool) -> None:
+    if pending != ask.pending:
+        _set_pending(ask, pending)
+        state.changes.usage_changed(ask.leaf)
+    if wanting != ask.wanting:
+        _set_wanting(state, ask, wanting)
+    if pending and (not wanting or ask.backlog.strict):
+        ask.leaf.out_of_line[ask] = None
     else:
-        del leaf.wanting[ask]
-    if (span := span_of(ask)) < math.inf:
+        ask.leaf.out_of_line.pop(ask, None)
+
+
+def _set_pending(ask: Ask, pending: bool) -> None:
+    ask.pending, bit, sign = pending, ask.task_class.bit, 1 if pending else -1
+    if pending:
+        ask.leaf.waiting[ask] = None
+    else:
+        del ask.leaf.waiting[ask]
+    for partition in ask.path:
+        count = partition.pending_asks[bit] = partition.pending_asks.get(bit, 0) + sign
+        partition.pending = partition.pending | bit if count else partition.pending & ~bit
+
+
+def _set_wanting(state: State, ask: Ask, wanting: bool) -> None:
+    ask.wanting, user, sign = wanting, ask.user, 1 if wanting else -1
+    if wanting:
+        ordering.enter(ask)
+        state.changes.demand_added(ask.leaf)
+    else:
+        locality.withdraw(state, ask)
+        ordering.leave(ask)
+    was_active = user.wanting > 0
+    user.wanting += sign
+    if was_active != (user.wanting > 0):
+        user_limit.count_as_active(user, sign)
+        user_limit.wake_those_due(state, ask.leaf)
+    if ask.span < math.inf:
         if wanting:
-            insort(state.by_span, (span, ask.ordinal, ask))
+            insort(state.by_span, (ask.span, ask.ordinal, ask))
         else:
-            del state.by_span[bisect_left(state.by_span, (span, ask.ordinal, ask))]
-    state.stirred[leaf] = None
-    # A queue at its maximum may have kept its headroom for this ask, or for one that now comes after it.
-    ledger.ease(state, ask)
-
-
-def span_of(ask: Ask) -> float:
-    return max(each.span for each in ask.job.asks) if ask.kind.gang else ask.span
+            del state.by_span[bisect_left(state.by_span, (ask.span, ask.ordinal, ask))]
+    # A limit may have kept its headroom for this ask, or for one that now comes after it.
+    if ask.limited:
+        ledger.unblock(state, ask)

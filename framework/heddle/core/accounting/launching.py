@@ -1,29 +1,24 @@
-"""Placing an attempt on a node. It becomes a command when the node's offers are answered."""
+"""Creating an attempt on a node. It becomes a command when the node's offers are answered."""
 
-from heddle.core.accounting import demand, ledger
+from heddle.core.accounting import ledger
 from heddle.core.model import grace
-from heddle.core.model.backlog import Cohort
+from heddle.core.model.backlog import LocalityGroup
 from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.values.records import JobState
-from heddle.core.values.resources import LANE, SLIVER, fits
+from heddle.core.values.records import AttemptRecord, JobState
+from heddle.core.values.resources import CPUS, LEAST_CPUS, fits
 
 
-def start_next(state: State, ask: Ask, cohort: Cohort, node: Node) -> None:
-    start(state, ask, ask.backlog.take(cohort), cohort, node)
-    if not ask.backlog.count:
-        demand.review(state, ask)
-    if state.breaker.paused:
-        demand.hold_for_probe(state, ask.job)
-
-
-def start(state: State, ask: Ask, index: int, cohort: Cohort, node: Node) -> None:
-    now, job, agent = state.now, ask.job, node.agent
-    tries = job.gang_tries or ask.tries.get(index)
-    number, ready_at = (tries.number + 1, max(tries.ready_at, ask.ready_at)) if tries else (1, ask.ready_at)
-    attempt = Attempt(
-        f"{job.id}.{ask.group}.{index}.{number}",
+def launch(state: State, ask: Ask, index: int, subgroup: LocalityGroup, node: Node, lenders: tuple[str, ...]) -> None:
+    """The task must be out of the backlog already."""
+    now, job, agent, history = state.now, ask.job, node.agent, ask.history
+    tries = job.gang_tries or history.tries.get(index)
+    number, ready_at = (tries.number + 1, max(tries.ready_at, history.ready_at)) if tries else (1, history.ready_at)
+    attempt_id = f"{job.id}.{ask.group}.{index}.{number}"
+    level = subgroup.level(node) if subgroup.prefer else None
+    record = AttemptRecord(
+        attempt_id,
         job.id,
         ask.group,
         index,
@@ -31,48 +26,58 @@ def start(state: State, ask: Ask, index: int, cohort: Cohort, node: Node) -> Non
         agent.id,
         agent.hostname,
         agent.address,
-        cohort.level(node) if cohort.prefer else None,
+        level,
         now,
         now - ready_at,
-        # Suspended attempts still claim their CPU, so one that runs in their place claims as little as it can.
-        (ask.size & LANE) - SLIVER if node.suspended and not fits(ask.size, node.free) else ask.sliver,
     )
-    attempt.ask, attempt.node, attempt.charge, attempt.deadline = ask, node, ask.size, now + ask.span
-    grace.note_launch(attempt)
+    record.borrowed_from, record.unclaimed_cpus = lenders, ask.held_back_cpus
+    if node.suspended and not fits(ask.size, node.free):
+        # Suspended attempts still claim their CPU, so one that runs in their place claims as little as it can.
+        record.unclaimed_cpus = (ask.size & CPUS) - LEAST_CPUS
+    if (maximum := job.record.max_kill_grace) is not None and maximum < ask.spec.kill_grace:
+        record.max_kill_grace = maximum
+    state.journal.decision.attempts[attempt_id] = record
+    deadline = now + (grace.span(ask.spec, maximum) if job.gang_tries else ask.span)
+    attempt = Attempt(record, ask, node, ask.size, deadline, deadline)
     register(state, attempt)
     state.launches += 1
-    state.decision.attempts[attempt.id] = attempt
-    _put_on(state, attempt, node)
-    if job.started is None:
-        job.state, job.started = JobState.RUNNING, now
-        state.decision.jobs[job.id] = job
+    _add_to_launch(state, attempt, node)
+    if job.record.started is None:
+        job.edit().state, job.edit().started = JobState.RUNNING, now
 
 
 def register(state: State, attempt: Attempt) -> None:
+    """Enters a new or recovered attempt in the indexes and the ledger."""
     ask = attempt.ask
-    state.attempts[attempt.id] = attempt
+    state.attempts[attempt.record.id] = attempt
     ask.attempts[attempt] = None
     ask.job.live += 1
-    ledger.occupy(attempt, attempt.node, 1)
-    ledger.charge(state, ask, attempt.charge, suspended=ask.size - attempt.charge)
+    ledger.count_attempt(state, attempt, 1)
+
+
+def unregister(state: State, attempt: Attempt) -> None:
+    ask = attempt.ask
+    del state.attempts[attempt.record.id], ask.attempts[attempt]
+    ask.job.live -= 1
+    ledger.count_attempt(state, attempt, -1)
 
 
 def relocate(state: State, attempt: Attempt, node: Node) -> None:
-    """Change our mind about an attempt that the decision in hand has placed."""
-    old, agent = attempt.node, node.agent
+    """Moves an attempt that the decision in hand has placed."""
+    old, agent, record = attempt.node, node.agent, attempt.edit()
     old.launching.remove(attempt)
     ledger.occupy(attempt, old, -1)
-    old.reckon()
-    attempt.node, attempt.node_id, attempt.hostname, attempt.address = node, agent.id, agent.hostname, agent.address
-    attempt.locality = attempt.ask.backlog.cohort_of(attempt.index).level(node)
+    old.recount_free()
+    attempt.node, record.node_id, record.hostname, record.address = node, agent.id, agent.hostname, agent.address
+    record.locality = attempt.ask.backlog.subgroup_of(record.index).level(node)
     ledger.occupy(attempt, node, 1)
-    _put_on(state, attempt, node)
+    _add_to_launch(state, attempt, node)
 
 
-def _put_on(state: State, attempt: Attempt, node: Node) -> None:
+def _add_to_launch(state: State, attempt: Attempt, node: Node) -> None:
     node.launching.append(attempt)
-    state.in_hand[node] = None
+    state.offers.unanswered[node] = None
     if node.suspended:
-        node.reckon()
+        node.recount_free()
     else:
-        node.free -= attempt.charge
+        node.free = node.unclaimed = node.free - attempt.charge

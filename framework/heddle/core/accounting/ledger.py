@@ -2,79 +2,64 @@
 
 from dataclasses import replace
 
-from heddle.core.accounting import ordering as line
-from heddle.core.accounting import user_limit
-from heddle.core.model.accounts import Share, Tally, Tenant
-from heddle.core.model.jobs import Ask, Attempt, places_of
+from heddle.core.accounting import ordering, user_limit
+from heddle.core.model.accounts import Account, LeafUser, QueuePartition, SubtreeUsage
+from heddle.core.model.holds import HoldKind
+from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.values.commands import Usage
 from heddle.core.values.policy import Order
-from heddle.core.values.resources import LANE, SLIVER, UNIT, Vector, unpack
+from heddle.core.values.reasons import Code
+from heddle.core.values.resources import CPUS, LEAST_CPUS, UNIT, Guarantee, Vector
 
-# Of its CPU, a task that may be suspended leaves this part unclaimed, for others to launch on.
-UNCLAIMED_PART = 50
+# A task that may be suspended leaves one part in so many of its CPU unclaimed, for others to launch on.
+HELD_BACK_PART = 50
 
 
-def charge(
-    state: State, ask: Ask, running: Vector = 0, reserved: Vector = 0, leaving: Vector = 0, suspended: Vector = 0
-) -> None:
-    """Negative amounts release."""
+def charge(state: State, ask: Ask, running: Vector, reserved: Vector = 0, urgent: Vector = 0) -> None:
+    """Adds to the ask's accounts, and moves them to their new places in line. Negative amounts release."""
     change = running + reserved
     for account in ask.accounts:
         account.used += change
-    leaf = ask.shares[0]
-    if reserved or leaving or suspended:
+    if reserved:
         for account in ask.accounts:
             account.reserved += reserved
-            account.leaving += leaving
-            account.suspended += suspended
-        if ask.reserved:
-            leaf.holding[ask] = None
-        else:
-            leaf.holding.pop(ask, None)
-
-    settings = leaf.queue.settings
-    state.stirred[leaf] = None
-    if not leaf.used and running < 0:
-        for share in ask.shares:
-            share.emptied = next(state.ordinals)
-    if change:
-        line.rerank(leaf)
-    if settings.order is Order.FAIR and change:
-        for each in ask.job.asks:
-            line.reconsider(each)
-    if settings.user_limit:
-        user_limit.weigh(ask.tenant)
-        if user_limit.wake_those_due(leaf):
-            state.supply.outdated = state.unsettled = True
-    if change < 0 or suspended < 0:
-        state.unsettled = True
-        ease(state, ask)
+            account.urgent += urgent
+    _note_usage(state, ask, change < 0)
 
 
-def ease(state: State, ask: Ask) -> None:
-    """Lift every bar on the ask's accounts. Those that still hold are put back when they are next met."""
-    if ask.tenant.barred or ask.tenant.thresholds or ask.tenant.barred_for:
-        user_limit.wake(ask.tenant)
-        state.supply.outdated = state.unsettled = True
-    for account in ask.ceilings:
-        if isinstance(account, Tally):
-            account.barred_for = None
-            while account.barred_tenants:
-                user_limit.wake(account.barred_tenants.popitem()[0])
-                state.supply.outdated = state.unsettled = True
-        elif account.barred:
-            line.unbar_share(account)
-            state.supply.outdated = state.unsettled = True
+def count_attempt(state: State, attempt: Attempt, sign: int) -> None:
+    """Adds the attempt to the books of its node and its accounts or, with a sign of -1, takes it off them."""
+    ask = attempt.ask
+    occupy(attempt, attempt.node, sign)
+    if ask.maximums or attempt.uncounted or attempt.charge != ask.size:
+        _count_condition(attempt, sign)
+    charge(state, ask, sign * attempt.charge)
+    for partition in ask.maximums:
+        if partition.claims:
+            state.changes.headroom_changed(partition)
+
+
+def change_attempt(state: State, attempt: Attempt, cpus: int = 0, **changes: object) -> None:
+    """Changes what the books depend on: the attempt's CPU, fields of its record, or its node's being usable."""
+    ask, node = attempt.ask, attempt.node
+    _count_condition(attempt, -1)
+    for name, value in changes.items():
+        setattr(attempt.edit(), name, value)
+    attempt.charge += cpus
+    attempt.uncounted = attempt.record.stopping is not None or not node.usable
+    node.used += cpus
+    node.oversubscribed += cpus
+    _count_condition(attempt, 1)
+    charge(state, ask, cpus)
 
 
 def occupy(attempt: Attempt, node: Node, sign: int) -> None:
-    """Add the attempt to the node's books or, with a sign of -1, take it off them."""
     ask = attempt.ask
     node.used += sign * attempt.charge
-    if overlap := attempt.unclaimed_cpus - (ask.size - attempt.charge):
-        node.overlap += sign * overlap
+    if oversubscribed := attempt.record.unclaimed_cpus - (ask.size - attempt.charge):
+        node.oversubscribed += sign * oversubscribed
     if sign > 0:
         node.attempts[attempt] = None
     else:
@@ -85,71 +70,150 @@ def occupy(attempt: Attempt, node: Node, sign: int) -> None:
 
 def count_spread(ask: Ask, node: Node, sign: int) -> None:
     if ask.spread is not None:
-        for place in places_of(node):
+        for place in node.places():
             ask.spread[place] += sign
 
 
+def unblock(state: State, ask: Ask) -> None:
+    """Puts back in line whatever the limits of the ask's accounts took out. A limit that still holds is met again."""
+    user = ask.user
+    if user.blocked_buckets or user.thresholds or user.headroom_holder:
+        user_limit.wake(state, user)
+    for cap in ask.caps:
+        unblock_users(state, cap)
+    for partition in ask.maximums:
+        unblock_users(state, partition)
+        if partition.blocked:
+            ordering.unblock_queue(partition)
+            state.changes.limit_eased(ask.leaf)
+
+
+def unblock_users(state: State, account: Account) -> None:
+    users, account.blocked_users, account.headroom_holder = account.blocked_users, None, None
+    for user in users or ():
+        user_limit.wake(state, user)
+
+
 def open_since(attempt: Attempt) -> float:
-    """What it used before then has been billed."""
-    return attempt.launched if attempt.charged_since is None else attempt.charged_since
+    """Returns the time up to which the attempt's usage has been billed."""
+    record = attempt.record
+    return record.launched if record.charged_since is None else record.charged_since
 
 
-def stretch(attempt: Attempt, until: float) -> Usage:
-    job, ask = attempt.ask.job, attempt.ask
-    resources = ask.spec.resources if attempt.charge == ask.size else unpack(attempt.charge)
+def interval(state: State, attempt: Attempt, until: float) -> Usage:
+    """Returns the attempt's usage that has yet to be billed."""
+    ask, job = attempt.ask, attempt.ask.job.record
+    resources = ask.spec.resources if attempt.charge == ask.size else state.dimensions.unpack(attempt.charge)
     return Usage(job.id, job.user.name, job.queue, resources, open_since(attempt), until)
 
 
-def close_stretch(state: State, attempt: Attempt, queue: str) -> None:
-    """Bill that queue up to now, because the attempt's queue or its charge changes."""
-    state.decision.usage.append(replace(stretch(attempt, state.now), queue=queue))
-    attempt.charged_since = state.now
-    state.decision.attempts[attempt.id] = attempt
+def close_interval(state: State, attempt: Attempt, queue: str) -> None:
+    """Bills the queue for the attempt up to now, because the attempt's queue or its charge is about to change."""
+    state.journal.decision.usage.append(replace(interval(state, attempt, state.now), queue=queue))
+    attempt.edit().charged_since = state.now
 
 
-def tenant_in(state: State, leaf: Share, user: str) -> Tenant:
-    """One that is new is not yet among the leaf's."""
-    if tenant := leaf.tenants.get(user):
-        return tenant
-    rule = leaf.queue.settings.user_limit
-    weight = rule.weights.get(user, 1) if rule else 1
-    return Tenant(leaf, user, next(state.ordinals), max(1, round(weight * UNIT)))
+def user_in(state: State, leaf: QueuePartition, name: str) -> LeafUser:
+    """Returns the user's account in the leaf. A new one is not yet among the leaf's."""
+    if user := leaf.users.get(name):
+        return user
+    settings, ordinal = leaf.queue.settings, state.next_ordinal()
+    weight = max(1, round((settings.user_limit.weights.get(name, 1) if settings.user_limit else 1) * UNIT))
+    above = leaf if settings.order is Order.FAIR else None
+    return LeafUser(leaf=leaf, name=name, weight=weight, ordinal=ordinal, emptied=ordinal, above=above)
 
 
 def attach(state: State, ask: Ask) -> None:
-    """Link the ask to the accounts of its job's queue, and bring along what it is charged."""
-    job = ask.job
-    settings = job.leaf.settings
-    leaf = state.tree.share(job.leaf, ask.kind.label)
-    tenant = leaf.tenants[job.user.name] = tenant_in(state, leaf, job.user.name)
-    tenant.asks += 1
+    """Links the ask to the accounts of its job's queue, and brings along what it is charged."""
+    job, name = ask.job, ask.job.record.user.name
+    leaf = ask.leaf = state.tree.partition(job.queue, ask.task_class.label)
+    user = ask.user = leaf.users[name] = user_in(state, leaf, name)
+    user.members += 1
     leaf.members[ask] = None
-    ask.tenant, ask.shares = tenant, leaf.path()
-    ask.accounts = [tenant, *ask.shares, *(tally for tally in job.tallies if tally.limit)]
-    find_ceilings(ask)
-    cpus = ask.size & LANE
-    suspendable = settings.suspend and not ask.kind.gang and cpus >= 2 * SLIVER
-    ask.sliver = max(SLIVER, cpus // UNCLAIMED_PART) if suspendable else 0
-    if ask.used:
-        charge(state, ask, ask.running, ask.reserved, ask.leaving, ask.suspended)
-    ask.accounts += ask, job.account
+    ask.path, ask.caps = leaf.lineage(), [usage for usage in job.usages if usage.limit]
+    if not ask.task_class.needs.restartable:
+        ask.caps.append(unpreemptable_in(state, leaf))
+    find_limits(ask)
+    cpus = ask.size & CPUS
+    suspendable = job.queue.settings.suspend and not ask.task_class.gang and cpus >= 2 * LEAST_CPUS
+    ask.held_back_cpus = max(LEAST_CPUS, cpus // HELD_BACK_PART) if suspendable else 0
+    _transfer(state, ask, 1)
+    ask.accounts = [ask, job.account, user, *ask.path, *ask.caps]
 
 
 def detach(state: State, ask: Ask) -> None:
-    """The reverse. The ask must be out of line."""
-    del ask.accounts[-2:]
+    """Undoes `attach`. The ask must be out of line."""
+    _transfer(state, ask, -1)
+    del ask.leaf.members[ask]
+    ask.user.members -= 1
+    if not ask.user.members:
+        unblock(state, ask)
+        del ask.leaf.users[ask.user.name]
+    ask.accounts, ask.maximums = [], []
+
+
+def find_limits(ask: Ask) -> None:
+    ask.maximums = [partition for partition in ask.path if partition.limit]
+    ask.limited = bool(ask.maximums or ask.caps or ask.leaf.queue.settings.user_limit)
+
+
+def unpreemptable_in(state: State, leaf: QueuePartition) -> SubtreeUsage:
+    """Returns the account of the leaf's tasks that can't be preempted."""
+    leaf.unpreemptable = leaf.unpreemptable or SubtreeUsage(leaf.queue.path, Code.CANNOT_BORROW)
+    limit_borrowing(state, leaf)
+    return leaf.unpreemptable
+
+
+def limit_borrowing(state: State, leaf: QueuePartition) -> None:
+    """Holds the leaf's tasks that can't be preempted to its guarantee, unless the operator lets them keep more."""
+    if account := leaf.unpreemptable:
+        settings, preemption = leaf.queue.settings, state.policy.preemption
+        applies = leaf.contested and settings.preemptable and preemption.enabled and not preemption.observe_only
+        amounts = leaf.guarantee.amounts
+        if settings.suspend and "mem" in amounts:  # their CPU can be taken back by suspending them
+            amounts = {name: amount for name, amount in amounts.items() if name != "cpus"}
+        account.limit = Guarantee(state.dimensions, amounts) if applies else None
+
+
+def _transfer(state: State, ask: Ask, sign: int) -> None:
     if ask.used:
-        charge(state, ask, -ask.running, -ask.reserved, -ask.leaving, -ask.suspended)
-    tenant = ask.tenant
-    del tenant.share.members[ask]
-    tenant.share.holding.pop(ask, None)
-    tenant.asks -= 1
-    if not tenant.asks:
-        ease(state, ask)
-        del tenant.share.tenants[tenant.user]
-    ask.accounts = []
+        for account in (ask.user, *ask.path, *ask.caps):
+            for name in ("used", "reserved", "urgent", "leaving", "uncounted", "suspended"):
+                setattr(account, name, getattr(account, name) + sign * getattr(ask, name))
+        _note_usage(state, ask, sign < 0)
 
 
-def find_ceilings(ask: Ask) -> None:
-    ask.ceilings = [tally for tally in ask.job.tallies if tally.limit]
-    ask.ceilings += [share for share in ask.shares if share.limit]
+def _count_condition(attempt: Attempt, sign: int) -> None:
+    """Counts the attempt as leaving, out of service or suspended, and as an obstacle to the holds under a limit."""
+    ask, charge = attempt.ask, sign * attempt.charge
+    if attempt.uncounted or attempt.charge != ask.size:
+        for account in ask.accounts:
+            account.leaving += charge if attempt.record.stopping else 0
+            account.uncounted += charge if attempt.uncounted else 0
+            account.suspended += sign * ask.size - charge
+    for partition in ask.maximums:
+        for hold in partition.claims:
+            if partition in hold.freeing and hold.outlasts(attempt, attempt.planned_end, hold.kind is HoldKind.STANDBY):
+                hold.freeing[partition] += sign * ask.size
+
+
+def _note_usage(state: State, ask: Ask, released: bool) -> None:
+    user, leaf = ask.user, ask.leaf
+    state.changes.usage_changed(leaf)
+    if released and not user.used:
+        for line in (user, *ask.path):
+            if not line.used:
+                line.emptied = state.next_ordinal()
+    if user.above:
+        if user.members > 1:
+            for each in ask.job.asks:
+                ordering.reposition(each)
+        ordering.rerank(user)
+    else:
+        ordering.rerank(leaf)
+    if ask.limited:
+        if leaf.queue.settings.user_limit:
+            user_limit.weigh(user)
+            user_limit.wake_those_due(state, leaf)
+        if released:
+            unblock(state, ask)

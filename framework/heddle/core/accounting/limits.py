@@ -1,95 +1,97 @@
-"""Whether the limits of its user and queues let an ask grow. The scheduler and `why` both ask `obstacle`."""
+"""The limits on a user, a group and borrowing, and what any limit says when it refuses.
+
+Queues' maximums and the role's quota must also allow for holds, so `plan.checks` applies those.
+"""
 
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from heddle.core.accounting import ordering as line
-from heddle.core.accounting import user_limit
-from heddle.core.model.accounts import Account, Share, Tally, Tenant
+from heddle.core.accounting import ordering, user_limit
+from heddle.core.model.accounts import Account, LeafUser, QueuePartition, SubtreeUsage
+from heddle.core.model.holds import Hold
 from heddle.core.model.jobs import Ask
 from heddle.core.model.state import State
 from heddle.core.values.reasons import Code, Reason
-from heddle.core.values.resources import Amounts, Limit, Vector, lanes_of, unpack
+from heddle.core.values.resources import Amounts, Limit, Vector, mask_of
 
-Obstacle: TypeAlias = Tenant | Tally | Share
+Limited: TypeAlias = LeafUser | SubtreeUsage | QueuePartition
 
 
-def obstacle(ask: Ask, size: Vector, owed: bool = False) -> Obstacle | None:
-    """The first account that `size` would take past its limit. A user's own come before the queues'.
+class OverLimit(NamedTuple):
+    """The account's limit has no room for the ask, or keeps its room for another."""
 
-    Suspended attempts keep their headroom, except from a queue that is `owed` it.
+    account: Limited
+    kept_for: Ask | None = None
+    hold: Hold | None = None  # the one that keeps it
+
+
+def check_caps(ask: Ask, hold: Hold | None, had_turn: bool) -> OverLimit | None:
+    """Returns the first limit on the ask's user, on their group or on borrowing that refuses one more step.
+
+    An ask that has had its turn, and holds or preempts, is refused only for what runs or is about to.
     """
-    rule = ask.shares[0].queue.settings.user_limit
-    if rule and user_limit.refuses(ask.tenant, rule, size, single=not ask.kind.gang):
-        return ask.tenant
-    for account in ask.ceilings:
-        if account.limit and account.limit.excess(account.used if owed else account.used + account.suspended, size):
-            return account
+    user, rule, single = ask.user, ask.leaf.queue.settings.user_limit, ask.step == ask.size
+    own, charged = ask.step if hold and hold.urgent else 0, hold is not None and hold.charged
+    if rule and user_limit.refuses(user, rule, _usage(user, had_turn) - own, ask.step, single, factor_only=charged):
+        return OverLimit(user)
+    for cap in ask.caps:
+        if limit := cap.limit:
+            used = _usage(cap, had_turn) - own
+            if limit.excess_of_task(used, ask.step) if single else limit.excess(used, ask.step):
+                return OverLimit(cap)
+    if had_turn:
+        return None
+    if (ahead := user.headroom_holder) and _seniority(ahead) < _seniority(ask):
+        return OverLimit(user, ahead)
+    for cap in ask.caps:
+        if (ahead := cap.headroom_holder) and cap.limit and _seniority(ahead) < _seniority(ask):
+            short = mask_of(cap.limit.excess(cap.used + cap.suspended, ahead.step))
+            if short & ask.size:
+                return OverLimit(cap, ahead)
     return None
 
 
-def overdrawn(ask: Ask, size: Vector) -> Share | Tally | None:
-    """The same for a task that is already charged: only what really runs can still stop it."""
-    for account in ask.ceilings:
-        if account.limit and account.limit.excess(account.running, size):
-            return account
-    return None
-
-
-def keeper(ask: Ask) -> Obstacle | None:
-    """An account that keeps its last headroom for an ask further ahead."""
-    return next((share for share in ask.shares if share.barred & ask.kind.bit), None) or own_keeper(ask)
-
-
-def own_keeper(ask: Ask) -> Tenant | Tally | None:
-    """The same among the limits on its user and group. Caps span queues, so ahead means older or of higher priority."""
-    if (ahead := ask.tenant.barred_for) and _seniority(ahead) < _seniority(ask):
-        return ask.tenant
-    for account in ask.ceilings:
-        if (ahead := account.barred_for) and account.limit and isinstance(account, Tally):
-            short = lanes_of(account.limit.excess(account.used + account.suspended, ahead.step))
-            if short & ask.size and _seniority(ahead) < _seniority(ask):
-                return account
-    return None
-
-
-def _seniority(ask: Ask) -> tuple[int, int]:
-    return -ask.job.priority, ask.ordinal
-
-
-def bar(state: State, ask: Ask, account: Obstacle) -> None:
-    """Keep the ask from its turn until the account eases."""
-    if isinstance(account, Share):
-        excess = account.limit.excess(account.used + account.suspended, ask.step) if account.limit else 0
-        line.bar_share(account, ask, state.kinds.using(excess) | ask.kind.bit)
+def block(state: State, ask: Ask, blocker: OverLimit) -> None:
+    """Keeps the ask, and those like it, from their turn until the limit eases."""
+    account, hold = blocker.account, blocker.hold
+    if isinstance(account, QueuePartition) and not (hold and (hold.yielding or hold.ask.lending)):
+        account.blocked |= ask.task_class.bit
         return
-    line.bar_tenant(ask)
+    ordering.block_bucket(ask)
+    if account is not ask.user:
+        account.blocked_users = account.blocked_users or {}
+        account.blocked_users[ask.user] = None
+    elif (rule := ask.leaf.queue.settings.user_limit) and not blocker.kept_for:
+        user_limit.wait(ask.user, rule, ask.step)
     # Smaller tasks may pass it for a while, but not for ever.
-    if state.now - ask.ready_at >= state.policy.reservations.patience:
-        account.barred_for = min(ask, account.barred_for or ask, key=_seniority)
-    if isinstance(account, Tally):
-        account.barred_tenants[ask.tenant] = None
-    elif (rule := account.share.queue.settings.user_limit) and obstacle(ask, ask.step) is account:
-        user_limit.wait(account, rule, ask.step)
+    if not hold and state.now - ask.history.ready_at >= state.policy.reservations.patience:
+        account.headroom_holder = min(ask, account.headroom_holder or ask, key=_seniority)
 
 
-def naming(account: Obstacle) -> Reason:
-    if isinstance(account, Tenant):
-        return Reason(Code.USER_LIMIT, queue=account.share.queue.path, who=account.user)
-    return (
-        account.reason(account.code) if isinstance(account, Tally) else Reason(Code.QUEUE_MAX, queue=account.queue.path)
+def naming(account: Limited) -> Reason:
+    """Returns a reason that names the account, and has no amounts yet."""
+    if isinstance(account, LeafUser):
+        return Reason(Code.USER_LIMIT, queue=account.leaf.queue.path, who=account.name)
+    if isinstance(account, SubtreeUsage):
+        return account.reason(account.code)
+    return Reason(Code.QUEUE_MAX, queue=account.queue.path)
+
+
+def explain(state: State, ask: Ask, blocker: OverLimit) -> Reason:
+    account, ahead = blocker.account, blocker.kept_for
+    used = account.running if blocker.hold else account.used
+    reason = shortage(state, account, used + account.suspended, (ahead or ask).step)
+    others = [hold.ask for hold in account.claims] if blocker.hold and isinstance(account, QueuePartition) else []
+    names = tuple(
+        dict.fromkeys(each.job.id for each in (ahead, *others) if each and (each is ahead or each is not ask))
     )
+    return replace(reason, group=None if ask.task_class.gang else ask.spec.name, names=names)
 
 
-def reason(ask: Ask, account: Obstacle) -> Reason:
-    return replace(
-        shortage(account, account.used + account.suspended, ask.step), group=None if ask.kind.gang else ask.spec.name
-    )
-
-
-def shortage(account: Obstacle, used: Vector, size: Vector, limit: Limit | None = None) -> Reason:
-    limit, needed = limit or limit_of(account), unpack(size)
-    left = limit.headroom(used)
+def shortage(state: State, account: Limited, used: Vector, size: Vector, limit: Limit | None = None) -> Reason:
+    """Returns a reason that gives the limit, and what is left of it, for the resources that `size` is short of."""
+    limit, needed = limit or limit_of(state, account), state.dimensions.unpack(size)
+    left = limit.headroom(state.dimensions.unpack(used))
     short = [name for name in left if needed.get(name, 0) > left[name]] or list(left)
     return replace(
         naming(account),
@@ -99,18 +101,28 @@ def shortage(account: Obstacle, used: Vector, size: Vector, limit: Limit | None 
     )
 
 
-def limit_of(account: Account) -> Limit:
-    if isinstance(account, Tenant) and (rule := account.share.queue.settings.user_limit):
-        return Limit(user_limit.amounts(account, rule))
-    return account.limit or Limit({})
+def limit_of(state: State, account: Account) -> Limit:
+    if isinstance(account, LeafUser) and (rule := account.leaf.queue.settings.user_limit):
+        return Limit(state.dimensions, user_limit.amounts(account, rule))
+    return account.limit or Limit(state.dimensions, {})
 
 
-def headroom(ask: Ask) -> Amounts:
-    """What its user could still start in its queue."""
-    root = ask.shares[-1]
-    left = Limit(root.maximum).headroom(root.used)
-    for account in (ask.tenant, *ask.ceilings):
-        for name, amount in limit_of(account).headroom(account.used).items():
+def headroom(state: State, ask: Ask) -> Amounts:
+    """Returns what the ask's user could still start in its queue."""
+    unpack, root = state.dimensions.unpack, ask.root
+    left = Limit(state.dimensions, root.maximum).headroom(unpack(root.used))
+    for account in (ask.user, *ask.caps, *ask.maximums) if ask.limited else ():
+        for name, amount in limit_of(state, account).headroom(unpack(account.used)).items():
             if name in left:
                 left[name] = min(left[name], amount)
     return left
+
+
+def _usage(account: Account, had_turn: bool) -> Vector:
+    """Returns the usage that a limit counts. Suspended attempts keep their headroom, so that they can resume."""
+    return (account.running + account.urgent if had_turn else account.used) + account.suspended
+
+
+def _seniority(ask: Ask) -> tuple[int, int]:
+    """Caps span queues, so their order is that of priority and age."""
+    return -ask.job.record.priority, ask.ordinal

@@ -1,129 +1,143 @@
-"""Delay scheduling. An ask that waits for a place that it prefers is parked: it leaves the line, and listens for
-offers of that place, until its delay opens up more places.
+"""Delay scheduling: an ask waits a while for a host or rack that it prefers.
+
+An ask that passes over a node is parked. It leaves the line, and listens for offers of its places, until its delay
+opens up more of them.
+
+On a busy cluster most nodes that an ask passes over go to another task at once, and hundreds of asks pass over the same
+one. If all their clocks ran, all would give up their hosts together, for room that only one could have had. So a clock
+starts at once only while the idle CPU could serve every ask whose clock runs. Any other clock is deferred: it starts
+when that becomes true, or counts from the beginning if the node stays idle for a whole delay.
 """
 
 import math
-from functools import partial
 
-from heddle.core.accounting import ordering as line
+from heddle.core.accounting import ordering
 from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 from heddle.core.values.records import Level
-from heddle.core.values.resources import LANE, Vector, fits
+from heddle.core.values.resources import CPUS, Vector, fits
 
-# A slot that somebody else takes at once is no reason for a crowd to give up on its hosts. Clocks start only as fast as
-# idle room could serve them, or once room has really been left idle, or after this multiple of `node_delay`.
-LONGEST_DEFERRAL = 20
-# A delay is stale after some multiple of itself with no turn.
-STALE, MOST_FRESH_STARTS = 2, 3
+LONGEST_DEFERRAL = 20  # times `node_delay`
+# A delay that has run out starts again if the ask then has no turn for some multiple of it, but only so often.
+STALE, MOST_RESTARTS = 2, 3
 
 
-def park(state: State, ask: Ask, spurned: Node | None) -> None:
-    """There is room for it, such as on `spurned`, but not where it wants."""
-    ask.spurned = spurned
-    if ask.passed_over_at is None:
-        if _has_room_for_a_clock(state, ask):
+def park(state: State, ask: Ask, skipped: Node | None) -> None:
+    """Takes the ask out of line, because the nodes with room for it, such as `skipped`, are not where it wants."""
+    wait = ask.locality
+    wait.skipped_node = skipped
+    if wait.passed_over_at is None:
+        if _may_start_clock(state, ask):
             _start_clock(state, ask, state.now)
         else:
             _defer_clock(state, ask)
-    if ask.delay is None and ask.passed_over_at is not None:
-        _set_delay(state, ask, ask.passed_over_at)
-    if not ask.listening:
+    if wait.timer is None and wait.passed_over_at is not None:
+        _set_timer(state, ask, wait.passed_over_at)
+    if not wait.listening:
         for tier in ask.backlog.tiers:
-            if tier.wait <= ask.waited and tier.level is not Level.OFF_SWITCH:
-                ask.listening += [(tier.level is Level.NODE, name) for name in tier.cohorts]
-        for place in ask.listening:
-            state.listeners.setdefault(place, {})[ask] = None
-    line.leave(ask)
-    ask.parked = True
-    state.parked += 1
+            if tier.wait <= wait.waited and tier.level is not Level.OFF_SWITCH:
+                wait.listening += [(tier.level is Level.NODE, name) for name in tier.subgroups]
+        for place in wait.listening:
+            state.clocks.listeners.setdefault(place, {})[ask] = None
+    ordering.leave(ask)
+    wait.parked = True
+    state.clocks.parked += 1
 
 
-def notice(state: State, nodes: list[Node]) -> None:
-    """Bring back those who wait for these nodes."""
+def on_offers(state: State, nodes: list[Node]) -> None:
+    """Puts back in line the asks that wait for these nodes, and starts the deferred clocks that now may run."""
     for node in nodes:
         for ask in parked_for(state, node, node.free):
-            if ask.parked:
-                _unpark(state, ask)
+            _unpark(state, ask)
     deferred = state.clocks.deferred
-    while nodes and deferred and _has_room_for_a_clock(state, ask := next(iter(deferred))):
-        since = deferred[ask] if _idle_room(ask, deferred[ask]) else state.now
+    while nodes and deferred and _may_start_clock(state, ask := next(iter(deferred))):
+        since = deferred[ask] if _idle_resources(ask, deferred[ask]) else state.now
         reset(state, ask)
         _start_clock(state, ask, since)
 
 
-def parked_for(state: State, node: Node, room: Vector) -> list[Ask]:
-    """Those that would take this room. A strict task counts even if it doesn't fit, as it may reserve the node."""
-    kinds, found = state.kinds.fitting(room), []
+def parked_for(state: State, node: Node, free: Vector) -> list[Ask]:
+    """Returns the parked asks that would take `free` on the node. A strict one needn't fit, as it may hold the node."""
+    classes, found = state.classes.fitting(free), []
     for place in ((True, node.agent.hostname), (False, node.agent.rack or "")):
-        listeners = state.listeners.get(place, {})
-        for ask in [ask for ask in listeners if ask.parked and (ask.kind.bit & kinds or ask.backlog.strict)]:
-            if ask.backlog.cohort_for(node, ask.waited):
-                found.append(ask)
-            else:
-                del listeners[ask]  # the tasks that wanted this place have started since
+        if listeners := state.clocks.listeners.get(place):
+            parked = [ask for ask in listeners if ask.locality.parked]
+            for ask in [ask for ask in parked if ask.task_class.bit & classes or ask.backlog.strict]:
+                if ask.backlog.subgroup_for(node, ask.locality.waited):
+                    found.append(ask)
+                else:
+                    del listeners[ask]  # the tasks that wanted this place have started since
     return found
 
 
 def take_turn(state: State, ask: Ask) -> None:
-    """A delay that ran out while others went first was no chance at a preferred host, so it starts afresh."""
-    since, launches = ask.last_turn
-    ask.last_turn = state.now, state.launches
-    overtaken = state.launches > launches and state.now - since > STALE * ask.waited
-    if ask.waited and overtaken and ask.fresh_starts < MOST_FRESH_STARTS:
-        ask.fresh_starts += 1
+    """Restarts a delay that ran out while others went first, because that was no chance at a preferred host."""
+    wait = ask.locality
+    since, launches = wait.last_turn
+    wait.last_turn = state.now, state.launches
+    stale = wait.waited and state.launches > launches and state.now - since > STALE * wait.waited
+    if stale and wait.restarts < MOST_RESTARTS:
+        wait.restarts += 1
         reset(state, ask)
-        stop_listening(state, ask)
+        _stop_listening(state, ask)
 
 
 def reopen(state: State, ask: Ask) -> None:
-    """The places that it would take have changed."""
-    stop_listening(state, ask)
-    if ask.parked:
-        _unpark(state, ask)
-    state.supply.outdated = state.unsettled = True
+    """Puts the ask back in line, because the places that it would take have changed."""
+    _stop_listening(state, ask)
+    _unpark(state, ask)
+    state.changes.limit_eased(ask.leaf)
+
+
+def withdraw(state: State, ask: Ask) -> None:
+    _stop_listening(state, ask)
+    state.clocks.parked -= ask.locality.parked
+    ask.locality.parked = False
 
 
 def reset(state: State, ask: Ask) -> None:
+    """Forgets how long the ask has waited."""
+    wait = ask.locality
     _stop_clock(state, ask)
-    state.timers.cancel(ask.delay)
-    ask.passed_over_at, ask.waited, ask.delay = None, 0.0, None
+    state.timers.cancel(wait.timer)
+    wait.passed_over_at, wait.waited, wait.timer = None, 0.0, None
 
 
-def stop_listening(state: State, ask: Ask) -> None:
-    for place in ask.listening:
-        if (listeners := state.listeners.get(place)) is not None:
-            listeners.pop(ask, None)
-            if not listeners:
-                del state.listeners[place]
-    ask.listening.clear()
+def on_delay_over(state: State, ask: Ask, since: float, waited: float) -> None:
+    ask.locality.waited = max(waited, state.now - since)
+    _set_timer(state, ask, since)
+    if ask.locality.timer is None or ask in state.clocks.deferred:
+        _stop_clock(state, ask)
+    reopen(state, ask)
+    _backdate_clocks(state, ask, since)
 
 
-def _has_room_for_a_clock(state: State, ask: Ask) -> bool:
-    clocks, root = state.clocks, ask.shares[-1]
-    return not clocks.running or clocks.cpus < root.maximum.get("cpus", 0) - (root.running & LANE)
+def on_deferred_delay_over(state: State, ask: Ask, since: float, latest: float) -> None:
+    _set_timer(state, ask, latest)
+    _backdate_clocks(state, ask, since)
+
+
+def _may_start_clock(state: State, ask: Ask) -> bool:
+    clocks, root = state.clocks, ask.root
+    return not clocks.running or clocks.cpus < root.maximum.get("cpus", 0) - (root.running & CPUS)
 
 
 def _start_clock(state: State, ask: Ask, since: float) -> None:
-    ask.passed_over_at = since
-    _set_delay(state, ask, since)
-    if ask.delay:
-        state.clocks.running[ask] = cpus = (ask.size & LANE) * ask.backlog.count
+    ask.locality.passed_over_at = since
+    _set_timer(state, ask, since)
+    if ask.locality.timer:
+        state.clocks.running[ask] = cpus = (ask.size & CPUS) * ask.backlog.count
         state.clocks.cpus += cpus
 
 
 def _defer_clock(state: State, ask: Ask) -> None:
-    since, wait = state.now, ask.backlog.next_wait(ask.waited)
-    ask.passed_over_at = latest = since + LONGEST_DEFERRAL * state.policy.locality.node_delay
-
-    def look_back() -> None:
-        _set_delay(state, ask, latest)
-        _look_for_idle_room(state, ask, since)
-
-    if wait < math.inf:
-        state.clocks.deferred[ask] = since
-        ask.delay = state.timers.set(since + wait, look_back)
+    wait, now = ask.locality, state.now
+    wait.passed_over_at = latest = now + LONGEST_DEFERRAL * state.policy.locality.node_delay
+    if (delay := ask.backlog.next_wait(wait.waited)) < math.inf:
+        state.clocks.deferred[ask] = now
+        wait.timer = state.timers.set(now + delay, Due.DEFERRED_DELAY, ask, now, latest)
 
 
 def _stop_clock(state: State, ask: Ask) -> None:
@@ -131,37 +145,38 @@ def _stop_clock(state: State, ask: Ask) -> None:
     state.clocks.deferred.pop(ask, None)
 
 
-def _set_delay(state: State, ask: Ask, since: float) -> None:
-    wait = ask.backlog.next_wait(ask.waited)
-    ask.delay = state.timers.set(since + wait, partial(_relax, state, ask, since, wait)) if wait < math.inf else None
+def _set_timer(state: State, ask: Ask, since: float) -> None:
+    delay = ask.backlog.next_wait(ask.locality.waited)
+    timer = state.timers.set(since + delay, Due.LOCALITY_DELAY, ask, since, delay) if delay < math.inf else None
+    ask.locality.timer = timer
 
 
-def _relax(state: State, ask: Ask, since: float, wait: float) -> None:
-    ask.waited = max(wait, state.now - since)
-    _set_delay(state, ask, since)
-    if ask.delay is None or ask in state.clocks.deferred:
-        _stop_clock(state, ask)
-    reopen(state, ask)
-    _look_for_idle_room(state, ask, since)
+def _backdate_clocks(state: State, ask: Ask, since: float) -> None:
+    """If the node that the ask skipped has stayed idle, counts from their beginning the deferred clocks that fit it."""
+    if idle := _idle_resources(ask, since):
+        for each, began in [(each, began) for each, began in state.clocks.deferred.items() if fits(each.size, idle)]:
+            reset(state, each)
+            each.locality.passed_over_at, each.locality.restarts = began, MOST_RESTARTS
+            _set_timer(state, each, began)
 
 
-def _look_for_idle_room(state: State, ask: Ask, since: float) -> None:
-    """If nobody else has wanted the room, the crowd's wait counts after all."""
-    if not (room := _idle_room(ask, since)):
-        return
-    for each, began in [(each, began) for each, began in state.clocks.deferred.items() if fits(each.size, room)]:
-        reset(state, each)
-        each.passed_over_at, each.fresh_starts = began, MOST_FRESH_STARTS
-        _set_delay(state, each, began)
+def _idle_resources(ask: Ask, since: float) -> Vector:
+    node = ask.locality.skipped_node
+    return vacant if node and node.last_end <= since and fits(ask.size, vacant := node.vacant()) else 0
 
 
-def _idle_room(ask: Ask, since: float) -> Vector:
-    """The room that it passed over, if that has stayed idle."""
-    node = ask.spurned
-    return room if node and node.last_end <= since and fits(ask.size, room := node.known_room()) else 0
+def _stop_listening(state: State, ask: Ask) -> None:
+    everyone = state.clocks.listeners
+    for place in ask.locality.listening:
+        if (listeners := everyone.get(place)) is not None:
+            listeners.pop(ask, None)
+            if not listeners:
+                del everyone[place]
+    ask.locality.listening.clear()
 
 
 def _unpark(state: State, ask: Ask) -> None:
-    ask.parked = False
-    state.parked -= 1
-    line.enter(ask)
+    if ask.locality.parked:
+        ask.locality.parked = False
+        state.clocks.parked -= 1
+        ordering.enter(ask)

@@ -1,124 +1,143 @@
-"""Whose turn it is. Each queue keeps its children in order of need, and each leaf its asks in its job order.
+"""Queue ordering: whose turn it is. A queue keeps its children in order of need, and a leaf its asks in job order.
 
-Only what is waiting stands in line, and a change moves one entry at each level, so the length of the backlog
-costs nothing. An ask that a limit holds back is barred: it is not looked at again until that limit eases.
+A `fair` leaf has a level between: its users, in order of their usage. Only what is waiting stands in line, and a change
+moves one entry at each level, so the length of the backlog costs nothing. An ask that a limit holds back is blocked:
+it is not looked at again until that limit eases.
 """
 
 from bisect import bisect_left, insort
 
-from heddle.core.model.accounts import AskPlace, File, Share, Tenant
+from heddle.core.model.accounts import CLASS_BIT, OWNER, AskBucket, AskPlace, LeafUser, Line, QueuePartition
 from heddle.core.model.jobs import Ask
-from heddle.core.values.policy import Order
 
 
-def first(share: Share, kinds: int) -> Ask | None:
-    """The ask whose turn it is, among those of these kinds."""
-    kinds &= share.kinds & ~share.barred
-    if not kinds:
+def first(line: Line, classes: int) -> Ask | None:
+    """Returns the ask whose turn it is, among those of these classes."""
+    classes &= line.in_line & ~line.blocked
+    if not classes:
         return None
-    for place in share.asks:
-        if place[4] & kinds:
-            return place[3]
-    for child in share.children:
-        if child[3].kinds & kinds and (ask := first(child[3], kinds)):
+    for place in line.asks:
+        if place[CLASS_BIT] & classes:
+            return place[OWNER]
+    for child in line.below:
+        if child[OWNER].in_line & classes and (ask := first(child[OWNER], classes)):
             return ask
-    share.kinds &= ~kinds
+    line.in_line &= ~classes
     return None
 
 
-def place_of(ask: Ask) -> AskPlace:
-    leaf, job = ask.shares[0], ask.job
-    usage = leaf.part_of_cluster(job.account.used) if leaf.queue.settings.order is Order.FAIR else 0.0
-    return -job.priority, usage, ask.ordinal, ask, ask.kind.bit
+def first_in_leaf(leaf: QueuePartition) -> Ask | None:
+    """Returns the leaf's first waiting ask that its user's limits don't block, whether or not it stands in line."""
+    line = leaf.below[0][OWNER] if leaf.below else leaf
+    head = line.asks[0][OWNER] if line.asks else None
+    return min([*leaf.out_of_line, head] if head else leaf.out_of_line, key=position) if leaf.out_of_line else head
+
+
+def position(ask: Ask) -> tuple[float, float, int, float, int]:
+    """Returns a key that sorts the asks of one leaf in their order of service."""
+    user, (priority, usage, age, _, _) = ask.user, _place_of(ask)
+    if not user.above:
+        return 0.0, 0.0, priority, usage, age
+    # What is only held doesn't count, or an ask would lose its place by taking a hold.
+    running = ask.leaf.of_cluster.of
+    return running(user.running) / user.weight, user.emptied, priority, running(ask.job.account.running), age
+
+
+def precedes(ask: Ask, other: Ask) -> bool:
+    """Returns whether the ask comes before another of its leaf, and will go on doing so whatever either uses."""
+    priority, others = ask.job.record.priority, other.job.record.priority
+    if ask.user.above:
+        return ask.user is other.user and priority > others
+    return priority > others or (priority == others and ask.job.ordinal < other.job.ordinal)
 
 
 def enter(ask: Ask) -> None:
-    tenant, bit = ask.tenant, ask.kind.bit
-    file = ask.file = tenant.files.get(bit) or tenant.files.setdefault(bit, File(bit))
-    ask.place = place_of(ask)
-    insort(file.asks, ask.place)
-    _show_head(tenant, file)
+    user, bit = ask.user, ask.task_class.bit
+    bucket = ask.bucket = user.buckets.get(bit) or user.buckets.setdefault(bit, AskBucket(bit))
+    ask.place = _place_of(ask)
+    insort(bucket.asks, ask.place)
+    _show_head(user, bucket)
 
 
 def leave(ask: Ask) -> None:
-    file, place, tenant = ask.file, ask.place, ask.tenant
-    if file is None or place is None:
+    bucket, place, user = ask.bucket, ask.place, ask.user
+    if bucket is None or place is None:
         return
-    del file.asks[bisect_left(file.asks, place)]
-    ask.file = ask.place = None
-    if not file.asks:
-        del tenant.files[file.bit]
-        tenant.barred &= ~file.bit
-    _show_head(tenant, file)
+    del bucket.asks[bisect_left(bucket.asks, place)]
+    ask.bucket = ask.place = None
+    if not bucket.asks:
+        del user.buckets[bucket.bit]
+        user.blocked_buckets &= ~bucket.bit
+    _show_head(user, bucket)
 
 
-def reconsider(ask: Ask) -> None:
-    """Move it to where its job's priority and usage now put it."""
-    if ask.file and ask.place and (place := place_of(ask)) != ask.place:
-        asks = ask.file.asks
+def reposition(ask: Ask) -> None:
+    """Moves the ask to where its job's priority and usage now put it."""
+    if ask.bucket and ask.place and (place := _place_of(ask)) != ask.place:
+        asks = ask.bucket.asks
         del asks[bisect_left(asks, ask.place)]
         insort(asks, place)
         ask.place = place
-        _show_head(ask.tenant, ask.file)
+        _show_head(ask.user, ask.bucket)
 
 
-def rerank(share: Share) -> None:
-    """Move it, and each of its ancestors, to where its usage now puts it."""
-    while parent := share.parent:
-        siblings = parent.children
-        if share.place:
-            del siblings[bisect_left(siblings, share.place)]
-        if share.asks or share.children:
+def rerank(line: Line) -> None:
+    """Moves the line, and each one above it, to where its usage now puts it."""
+    while above := line.above:
+        siblings = above.below
+        if line.place:
+            del siblings[bisect_left(siblings, line.place)]
+        if line.asks or line.below:
             # On a tie the larger goes first. But those that use nothing take turns, so that one slot is passed on.
-            tie = share.emptied if share.emptied and not share.used else -share.stature
-            share.place = place = share.rank(), tie, share.ordinal, share
+            tie = line.emptied if line.emptied and not line.used else -line.absolute_capacity
+            line.place = place = line.rank(), tie, line.ordinal, line
             insort(siblings, place)
         else:
-            share.place = None
-        share = parent
+            line.place = None
+        line = above
 
 
-def bar_tenant(ask: Ask) -> None:
-    if ask.file:
-        ask.tenant.barred |= ask.file.bit
-        _show_head(ask.tenant, ask.file)
+def block_bucket(ask: Ask) -> None:
+    if ask.bucket:
+        ask.user.blocked_buckets |= ask.bucket.bit
+        _show_head(ask.user, ask.bucket)
 
 
-def unbar_tenant(tenant: Tenant) -> None:
-    barred, tenant.barred, tenant.barred_for = tenant.barred, 0, None
-    for bit, file in tenant.files.items():
-        if bit & barred:
-            _show_head(tenant, file)
+def unblock_user(user: LeafUser) -> None:
+    blocked, user.blocked_buckets, user.headroom_holder = user.blocked_buckets, 0, None
+    for bit, bucket in user.buckets.items():
+        if bit & blocked:
+            _show_head(user, bucket)
 
 
-def bar_share(share: Share, ask: Ask, kinds: int) -> None:
-    """Smaller tasks wait too, or they would take each bit of headroom before there was enough for the ask."""
-    share.barred |= kinds
-    share.barred_for = share.barred_for or ask
+def unblock_queue(partition: QueuePartition) -> None:
+    partition.blocked = 0
+    _announce(partition, partition.in_line)
 
 
-def unbar_share(share: Share) -> None:
-    share.barred, share.barred_for = 0, None
-    _announce(share, share.kinds)
+def _place_of(ask: Ask) -> AskPlace:
+    job = ask.job
+    usage = ask.leaf.of_cluster.of(job.account.used) if ask.user.above else 0.0
+    return -job.record.priority, usage, ask.ordinal, ask.task_class.bit, ask
 
 
-def _show_head(tenant: Tenant, file: File) -> None:
-    head = file.asks[0] if file.asks and not tenant.barred & file.bit else None
-    if head is file.head:
+def _show_head(user: LeafUser, bucket: AskBucket) -> None:
+    head = bucket.asks[0] if bucket.asks and not user.blocked_buckets & bucket.bit else None
+    if head is bucket.head:
         return
-    leaf = tenant.share
-    if file.head:
-        del leaf.asks[bisect_left(leaf.asks, file.head)]
+    line = user.line
+    if bucket.head:
+        del line.asks[bisect_left(line.asks, bucket.head)]
     if head:
-        insort(leaf.asks, head)
-        if not file.head:
-            _announce(leaf, file.bit)
-    file.head = head
-    if bool(leaf.asks) != bool(leaf.place):
-        rerank(leaf)
+        insort(line.asks, head)
+        if not bucket.head:
+            _announce(line, bucket.bit)
+    bucket.head = head
+    if bool(line.asks) != bool(line.place):
+        rerank(line)
 
 
-def _announce(share: Share | None, kinds: int) -> None:
-    while share:
-        share.kinds |= kinds
-        share = share.parent
+def _announce(line: Line | None, classes: int) -> None:
+    while line:
+        line.in_line |= classes
+        line = line.above

@@ -2,24 +2,18 @@
 
 from collections import defaultdict
 
-from heddle.core.model.jobs import Ask, Job
-from heddle.core.values.records import AttemptRecord
+from heddle.core.model.jobs import Job
 from heddle.core.values.resources import UNIT
 
 
-def count(ask: Ask, attempt: AttemptRecord, ended: float) -> None:
-    ask.ran_for += ended - attempt.launched
-    ask.suspended_for += attempt.suspended_for
-
-
 def resource_seconds(job: Job, now: float) -> dict[str, float]:
-    """CPU-seconds, MiB-seconds and so on. A suspended task is charged for all but its CPU."""
+    """Returns CPU-seconds, MiB-seconds and so on. A suspended task is charged for all but its CPU."""
     total: dict[str, float] = defaultdict(float)
     for ask in job.asks:
-        ran, suspended = ask.ran_for, ask.suspended_for
+        ran, suspended = ask.history.ran_for, ask.history.suspended_for
         for attempt in ask.attempts:
-            ran += now - attempt.launched
-            suspended += attempt.suspended_until(now)
+            ran += now - attempt.record.launched
+            suspended += attempt.record.suspended_until(now)
         for name, amount in ask.spec.resources.items() if ran else ():
             total[name] += (ran - suspended if name == "cpus" else ran) * amount / UNIT
     return dict(total)

@@ -3,15 +3,10 @@
 from collections import Counter
 from dataclasses import replace
 
-from heddle.core.accounting import demand, ledger, limits, user_limit
-from heddle.core.accounting import ordering as line
+from heddle.core.accounting import ledger, limits, ordering, user_limit
 from heddle.core.admin import recovery
-from heddle.core.lifecycle import activation, admission, feasibility, membership
-from heddle.core.lifecycle import queue_mapping as placement
-from heddle.core.lifecycle import recompute as reshaping
-from heddle.core.lifecycle import termination as endings
-from heddle.core.model import grace
-from heddle.core.model.accounts import Share, Tally, Tenant
+from heddle.core.lifecycle import activation, admission, feasibility, membership, queue_mapping, recompute, termination
+from heddle.core.model.accounts import LeafUser, QueuePartition, SubtreeUsage
 from heddle.core.model.jobs import Job
 from heddle.core.model.queues import Queue
 from heddle.core.model.state import State
@@ -25,72 +20,53 @@ from heddle.core.values.resources import Limit, Vector
 
 
 def may_manage(state: State, user: User, owner: str, queue: str) -> bool:
-    return user.name == owner or placement.nearest(state.tree, queue).is_admin(user)
+    return user.name == owner or queue_mapping.nearest(state.tree, queue).is_admin(user)
 
 
 def kill(state: State, event: KillJob) -> None:
-    job = _job_for(state, event.job_id, event.by, even_if_ending=True)
-    endings.end_job(state, job, JobState.KILLED, Reason(Code.KILLED, who=event.by.name))
+    job = job_for(state, event.job_id, event.by, even_if_ending=True)
+    termination.end_job(state, job, JobState.KILLED, Reason(Code.KILLED, who=event.by.name))
     if event.force:
-        endings.hasten(state, job.attempts, 0.0)
+        termination.hasten(state, job.attempts, 0.0)
 
 
 def set_priority(state: State, event: SetPriority) -> None:
-    job = _job_for(state, event.job_id, event.by)
-    admission.check_priority(job.leaf, event.priority)
-    job.priority = event.priority
-    state.decision.jobs[job.id] = job
-    if job.held_back:
-        activation.step_aside(job)
+    job = job_for(state, event.job_id, event.by)
+    admission.check_priority(job.queue, event.priority)
+    job.edit().priority = event.priority
+    if job.waiting_for_slot:
+        activation.give_up_slots(job)
         activation.review(state, job)
     for ask in job.asks:
-        line.reconsider(ask)
-        ledger.ease(state, ask)
-    state.supply.new_demand = state.unsettled = state.preempt_due = True
+        ordering.reposition(ask)
+        ledger.unblock(state, ask)
+        state.changes.demand_added(ask.leaf)
 
 
 def move(state: State, event: MoveJob) -> None:
-    job = _job_for(state, event.job_id, event.by)
-    leaf = placement.resolve(state.tree, event.queue)
+    job = job_for(state, event.job_id, event.by)
+    leaf = queue_mapping.resolve(state.tree, event.queue)
     if leaf is None:
-        raise placement.unknown_queue(state.tree, event.queue)
-    if leaf is job.leaf:
+        raise queue_mapping.unknown_queue(state.tree, event.queue)
+    if leaf is job.queue:
         return
-    reshaping.refresh(state)
+    recompute.refresh(state)
     _check_move(state, job, leaf, event.by)
-    for ask in job.asks:
-        demand.withdraw(state, ask)  # waiting asks are indexed by their spans, which may now change
-    grace.take_maximum(job, leaf)
-    _transfer(state, job, leaf)
-    job.expires = admission.expiry(job, leaf)
+    admission.take_time_limits(job.edit(), leaf)
     admission.watch_lifetime(state, job)
-    reshaping.refresh(state)
-    # It holds no room that its new queue couldn't give it.
-    if any(each.limit and each.limit.excess_at_once(each.used) for ask in job.asks for each in ask.ceilings):
-        holds.release_job(state, job)
+    _transfer(state, job, leaf)
+    recompute.refresh(state)
     feasibility.assess(state, job)
 
 
-def _transfer(state: State, job: Job, leaf: Queue) -> None:
-    old_leaf, old_tallies, running = job.leaf, job.tallies, job.active and job.started is not None
-    membership.leave(state, job)
-    membership.join(state, job, leaf)
-    membership.note_move(state, job, old_leaf.path)
-    if running:
-        activation.take_slots(job)
-    activation.fill_slots(state, old_tallies)
-    state.tree.prune(old_leaf)
-    job.assessed = False
-
-
 def check_reload(state: State, policy: Policy) -> None:
-    """A queue with jobs can't change from a leaf into a parent, or back."""
+    """Raises Refused if a queue with jobs would change from a leaf into a parent, or back."""
 
     def visit(queue: Queue, spec: QueueSpec) -> None:
         is_leaf = not (spec.children or spec.parent or queue.parent is None)
-        if queue.tally.jobs and queue.is_leaf != is_leaf:
+        if queue.usage.jobs and queue.is_leaf != is_leaf:
             detail = "leaf" if queue.is_leaf else "parent"
-            raise Refused(Reason(Code.QUEUE_IN_USE, queue=queue.path, count=queue.tally.jobs, detail=detail))
+            raise Refused(Reason(Code.QUEUE_IN_USE, queue=queue.path, count=queue.usage.jobs, detail=detail))
         for child in spec.children:
             if child.name in queue.children:
                 visit(queue.children[child.name], child)
@@ -99,18 +75,12 @@ def check_reload(state: State, policy: Policy) -> None:
 
 
 def reload(state: State, event: Reload) -> None:
-    """Every job leaves its queue and joins it again, so that nothing derived from the old config is left."""
+    """Applies a config. Every job leaves its queue and joins it again, so that nothing of the old one is left."""
     check_reload(state, event.policy)
-    jobs = list(state.jobs.values())
-    running = [job for job in jobs if job.active and job.started is not None]
-    for job in jobs:
-        membership.leave(state, job)
-    state.policy, state.reshaped = event.policy, True
+    jobs, state.policy = list(state.jobs.values()), event.policy
+    state.changes.topology_changed()
     state.tree.configure(state.tree.root, event.policy.root)
-    for job in jobs:
-        membership.join(state, job, job.leaf)
-    for job in running:
-        activation.take_slots(job)
+    membership.rejoin(state, jobs)
     for queue in list(state.tree.by_path.values()):
         if not any(each.removed for each in queue.lineage()):
             queue.orphaned_at = None
@@ -118,55 +88,66 @@ def reload(state: State, event: Reload) -> None:
             queue.orphaned_at = state.now
         state.tree.prune(queue)
     for job in jobs:
-        if job.home and (leaf := recovery.leaf_for(state, job)) is not job.leaf:
+        if job.record.home and (leaf := recovery.leaf_for(state, job.record)) is not job.queue:
             _transfer(state, job, leaf)
-    reshaping.refresh(state)
+    recompute.refresh(state)
 
 
-def _job_for(state: State, job_id: str, user: User, even_if_ending: bool = False) -> Job:
+def job_for(state: State, job_id: str, user: User, even_if_ending: bool = False) -> Job:
+    """Returns the job, or raises Refused unless the user may change it."""
     job = state.jobs.get(job_id)
     if job is None:
         raise Refused(Reason(Code.UNKNOWN_JOB, names=(job_id,)))
-    if not may_manage(state, user, job.user.name, job.queue):
-        raise Refused(Reason(Code.DENIED, queue=job.queue, who=user.name, names=(job_id,)))
-    if job.ending and not even_if_ending:
+    if not may_manage(state, user, job.record.user.name, job.record.queue):
+        raise Refused(Reason(Code.DENIED, queue=job.record.queue, who=user.name, names=(job_id,)))
+    if job.record.ending and not even_if_ending:
         raise Refused(Reason(Code.JOB_ENDING, names=(job_id,)))
     return job
 
 
-def _check_rules(state: State, job: Job, leaf: Queue, by: User) -> None:
-    """A move goes only where a submission could have gone."""
-    destination = placement.place(state.tree, state.policy.placement, replace(job.spec, queue=leaf.path), by)
-    if destination.path != leaf.path:
-        raise Refused(Reason(Code.DENIED, queue=leaf.path, who=by.name, detail=destination.path))
+def _transfer(state: State, job: Job, leaf: Queue) -> None:
+    """Moves the job to another leaf. It takes holds there in its turn."""
+    old_leaf, old_usages = job.queue, job.usages
+    holds.release_job(state, job)
+    membership.rejoin(state, [job], leaf)
+    membership.bill_old_queue(state, job, old_leaf.path)
+    activation.fill_slots(state, old_usages)
+    state.tree.prune(old_leaf)
 
 
 def _check_move(state: State, job: Job, leaf: Queue, by: User) -> None:
-    placement.check_leaf(state.tree, leaf.path, by)
-    labels = [ask.kind.label for ask in job.asks]
-    if not leaf.is_admin(by):
-        _check_rules(state, job, leaf, by)
-    spec = replace(job.spec, gang=None) if job.gang_dissolved else job.spec
-    admission.check(state, leaf, spec, job.user, labels, counted=job.tallies)
-    admission.check_priority(leaf, job.priority)
-    if not (job.active and job.started is not None):
+    record = job.record
+    queue_mapping.check_leaf(state.tree, leaf.path, by)
+    if not leaf.is_admin(by):  # a move goes only where a submission could have gone
+        destination = queue_mapping.place(state.tree, state.policy.placement, replace(job.spec, queue=leaf.path), by)
+        if destination.path != leaf.path:
+            raise Refused(Reason(Code.DENIED, queue=leaf.path, who=by.name, detail=destination.path))
+    spec = replace(job.spec, gang=None) if record.gang_dissolved else job.spec
+    admission.check(state, leaf, spec, record.user, [ask.task_class.label for ask in job.asks], counted=job.usages)
+    admission.check_priority(leaf, record.priority)
+    if not (job.active and record.started is not None):
         return
-    tallies = [tally for tally in membership.tallies_of(leaf, job.user) if tally not in job.tallies]
-    if full := next((tally for tally in tallies if tally.full), None):
+    usages = [usage for usage in membership.usages_of(state, leaf, record.user) if usage not in job.usages]
+    if full := next((usage for usage in usages if usage.full), None):
         raise Refused(full.reason(Code.MAX_RUNNING_JOBS, full.running_jobs, full.cap.max_running_jobs))
-    arriving = Counter[Share | Tally](dict.fromkeys(tallies, job.account.running))
+    arriving = Counter[QueuePartition | SubtreeUsage](dict.fromkeys(usages, job.account.running))
     for ask in job.asks:
-        for share in state.tree.share(leaf, ask.kind.label).path():
-            arriving[share] += 0 if share in ask.shares else ask.running
+        for partition in state.tree.partition(leaf, ask.task_class.label).lineage():
+            arriving[partition] += 0 if partition in ask.path else ask.running
+        if not ask.task_class.needs.restartable:
+            arriving[ledger.unpreemptable_in(state, state.tree.partition(leaf, ask.task_class.label))] += ask.running
     for account, size in arriving.items():
-        if account.limit and Limit.excess(account.limit, account.running, size):
-            raise Refused(replace(limits.shortage(account, account.running, size), code=Code.NO_HEADROOM))
-        if isinstance(account, Share) and account.queue is leaf and size and (rule := leaf.settings.user_limit):
-            _check_factor(ledger.tenant_in(state, account, job.user.name), rule, size, job.live)
+        first_task = job.live == 1 and isinstance(account, SubtreeUsage) and account.code is Code.CANNOT_BORROW
+        if (limit := account.limit) and (limit.excess_of_task if first_task else limit.excess)(account.running, size):
+            raise Refused(replace(limits.shortage(state, account, account.running, size), code=Code.NO_HEADROOM))
+        if isinstance(account, QueuePartition) and account.queue is leaf and size and leaf.settings.user_limit:
+            user = ledger.user_in(state, account, record.user.name)
+            _check_factor(state, user, leaf.settings.user_limit, size, job.live)
 
 
-def _check_factor(tenant: Tenant, rule: UserLimit, size: Vector, tasks: int) -> None:
+def _check_factor(state: State, user: LeafUser, rule: UserLimit, size: Vector, tasks: int) -> None:
     """The part that `minimum_percent` gives a user changes as others come and go, so only the factor can refuse."""
-    first_task = tasks == 1 and not tenant.running
-    if not first_task and (limit := user_limit.exceeded(tenant, rule, size - tenant.reserved)) is not None:
-        raise Refused(replace(limits.shortage(tenant, tenant.running, size, Limit(limit)), code=Code.NO_HEADROOM))
+    first_task = tasks == 1 and not user.running
+    if not first_task and (amounts := user_limit.exceeded(user, rule, user.running + size)) is not None:
+        shortage = limits.shortage(state, user, user.running, size, Limit(state.dimensions, amounts))
+        raise Refused(replace(shortage, code=Code.NO_HEADROOM))

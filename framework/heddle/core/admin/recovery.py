@@ -1,126 +1,108 @@
-"""Rebuilding a job from its records, by counting its attempts as they were counted when they ended."""
+"""Rebuilding a job from its records, by putting its ended attempts through the task state machine again."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
-from itertools import groupby
-from typing import Any
 
 from heddle.core.accounting import launching
-from heddle.core.accounting import usage as consumption
-from heddle.core.allocate import old_holds
 from heddle.core.cluster import statuses
-from heddle.core.lifecycle import activation, admission, gang_timeout, membership, progress, retries
-from heddle.core.lifecycle import queue_mapping as placement
-from heddle.core.lifecycle import termination as endings
+from heddle.core.lifecycle import (
+    activation,
+    admission,
+    gang_timeout,
+    membership,
+    progress,
+    queue_mapping,
+    tasks,
+    termination,
+)
 from heddle.core.lifecycle.queue_mapping import RECOVERY
-from heddle.core.model.jobs import Ask, Attempt, Job, Tries
+from heddle.core.lifecycle.tasks import Effect, Transition
+from heddle.core.model.jobs import Ask, Attempt, Job
 from heddle.core.model.queues import Queue
 from heddle.core.model.state import State
-from heddle.core.plan import suspension
+from heddle.core.plan import holds, suspension
 from heddle.core.values.events import Agent, Recover
 from heddle.core.values.policy import QueueSpec
 from heddle.core.values.reasons import Refused
-from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord, Outcome
-from heddle.core.values.resources import LANE
+from heddle.core.values.records import AttemptRecord, AttemptState, JobRecord
+from heddle.core.values.resources import CPUS
 
 
 def recover(state: State, event: Recover) -> None:
-    job = Job(**_fields(event.job, JobRecord))
-    job.home = job.home or job.queue
-    admission.enrol(state, job, leaf_for(state, job))
-    state.reshaped = True
-    if job.started is not None:
+    stored = event.job
+    state.changes.topology_changed()
+    # What an attempt has run on is a real resource, though no agent has been heard from yet.
+    if state.dimensions.add(
+        name for group in {a.group for a in event.attempts} for name in stored.spec.groups[group].resources
+    ):
+        state.changes.resource_discovered()
+    job = admission.enrol(state, stored, leaf_for(state, stored))
+    if job.record.queue == RECOVERY and not stored.home:
+        job.edit().home = stored.queue
+    if stored.started is not None:
         activation.take_slots(job)
-    records = sorted(event.attempts, key=lambda record: record.number)
-    for record in records:
+    if stored.reserved_nodes or stored.collecting or stored.first_since is not None:
+        state.holds.stored.append(stored)
+    ended = [record for record in event.attempts if record.ended is not None]
+    # What is left to do for each task: the transition of its last attempt, or None if that is still running.
+    latest: list[dict[int, Transition | None]] = [{} for _ in job.asks]
+    for record in sorted(ended, key=lambda record: (record.ended, record.number)):
+        latest[record.group][record.index] = last = tasks.apply(job, record, state.policy.faults)
+    for record in event.attempts:
         if record.ended is None:
+            latest[record.group][record.index] = None
             _adopt(state, job.asks[record.group], record)
-        else:
-            consumption.count(job.asks[record.group], record, record.ended)
-    membership.note_move(state, job, event.job.queue)
-    old_holds.remember(state, job)
-    if job.gang_tries:
-        _replay_gang(state, job, job.gang_tries, records)
-    else:
-        _replay_tasks(state, job, records)
+    membership.bill_old_queue(state, job, stored.queue)
+    if stored.ending:
+        progress.carry_out(state, job.asks[0], 0, tasks.NOTHING)
+    elif not job.gang_tries:
+        _resume_tasks(state, job, latest)
+    elif not event.attempts:
+        gang_timeout.make_ready(state, job)
+    elif not job.live:
+        progress.carry_out(state, job.asks[0], 0, last)
 
 
-def leaf_for(state: State, job: Job) -> Queue:
-    """Its own queue, made again if it was dynamic. With that gone, one where it can at least finish."""
+def leaf_for(state: State, job: JobRecord) -> Queue:
+    """Returns the job's own queue, made again if it was dynamic or, with that gone, one where it can finish."""
     tree, path = state.tree, job.home or job.queue
     if (queue := tree.by_path.get(path)) and queue.is_leaf:
         return queue
-    if job.queue_is_dynamic and queue is None and not placement.nearest(tree, path).is_leaf:
-        return admission.create(state, path, job.queue_sizing)
+    if job.queue_is_dynamic and queue is None and not queue_mapping.nearest(tree, path).is_leaf:
+        return admission.create_queue(state, path, job.queue_sizing)
     with suppress(Refused):
-        if placement.place(tree, state.policy.placement, job.spec, job.user).path == path:
-            return admission.create(state, path, job.queue_sizing)
-    spec = QueueSpec(RECOVERY.rpartition(".")[2])
-    queue = tree.by_path.get(RECOVERY) or tree.add(tree.root, spec, removed=True)
+        if queue_mapping.place(tree, state.policy.placement, job.spec, job.user).path == path:
+            return admission.create_queue(state, path, job.queue_sizing)
+    queue = tree.by_path.get(RECOVERY) or tree.add(tree.root, QueueSpec(RECOVERY.rpartition(".")[2]), removed=True)
     if queue.orphaned_at is None:
         queue.orphaned_at = state.now
     return queue
 
 
 def _adopt(state: State, ask: Ask, record: AttemptRecord) -> None:
-    attempt = Attempt(**_fields(record, AttemptRecord))
-    attempt.ask, attempt.charge = ask, ask.size
-    attempt.node = state.cluster.node(Agent(record.node_id, record.hostname, address=record.address))
-    if attempt.suspended_at is None:
-        attempt.deadline = suspension.deadline(attempt)
+    node = state.cluster.node(Agent(record.node_id, record.hostname, address=record.address))
+    attempt = Attempt(record, ask, node, ask.size, float("inf"), float("inf"))
+    attempt.uncounted = record.stopping is not None or not node.usable
+    if record.suspended_at is None:
+        attempt.deadline = attempt.planned_end = suspension.deadline(attempt)
     else:
-        attempt.charge -= ask.size & LANE
+        attempt.charge -= ask.size & CPUS
         suspension.remember(state, attempt)
     launching.register(state, attempt)
-    if attempt.state is AttemptState.UNREACHABLE:
+    holds.count_borrower(state, attempt, 1)
+    if record.state is AttemptState.UNREACHABLE:
         statuses.lose_touch(state, attempt)
-    if attempt.stopping:
-        endings.see_off(state, attempt)
+    if record.stopping:
+        termination.begin_kill(state, attempt)
 
 
-def _replay_tasks(state: State, job: Job, records: Sequence[AttemptRecord]) -> None:
-    latest: list[dict[int, AttemptRecord]] = [{} for _ in job.asks]
-    for record in records:
-        ask = job.asks[record.group]
-        latest[record.group][record.index] = record
-        if record.outcome not in (None, Outcome.FINISHED):
-            retries.note(ask.tries.setdefault(record.index, Tries()), record, state.policy.faults)
+def _resume_tasks(state: State, job: Job, latest: list[dict[int, Transition | None]]) -> None:
     for ask, tried in zip(job.asks, latest, strict=True):
-        finished = [record for record in tried.values() if record.outcome is Outcome.FINISHED]
-        ask.succeeded = len(finished)
-        for record in finished:
-            ask.tries.pop(record.index, None)
-        if ask.succeeded == ask.spec.count:
-            progress.complete_group(ask, max(record.ended or 0.0 for record in finished))
+        progress.make_ready(state, ask, tried)
     for ask, tried in zip(job.asks, latest, strict=True):
-        if ask.awaited or job.ending:
-            continue
-        ask.backlog.fill(skip=tried)
-        for index in ask.tries:
-            if tried[index].outcome:
-                progress.requeue(state, ask, index)
-    if not job.live and (job.ending or not job.groups_left):
-        endings.finish(state, job)
-
-
-def _replay_gang(state: State, job: Job, tries: Tries, records: Sequence[AttemptRecord]) -> None:
-    *earlier, last = [list(members) for _, members in groupby(records, key=lambda record: record.number)] or [[]]
-    for members in earlier:
-        if culprit := retries.culprit(members):
-            retries.note(tries, culprit, state.policy.faults)
-    job.fallen = [record for record in last if record.outcome]
-    for record in job.fallen:
-        job.asks[record.group].succeeded += record.outcome is Outcome.FINISHED
-    if job.live:
-        return
-    if job.ending:
-        endings.finish(state, job)
-    elif last:
-        progress.settle_gang(state, job, tries)
-    else:
-        gang_timeout.make_ready(state, job)
-
-
-def _fields(record: JobRecord | AttemptRecord, kind: type[JobRecord | AttemptRecord]) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(kind)}
+        for index, transition in tried.items():
+            if (
+                transition
+                and transition.effect in (Effect.RETRY, Effect.FAIL, Effect.JOB_DONE)
+                and job.id in state.jobs
+            ):
+                progress.carry_out(state, ask, index, transition)

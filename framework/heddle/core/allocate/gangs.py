@@ -1,163 +1,150 @@
-"""A gang starts all at once. On each label one gang at a time collects placeholders, so two never deadlock.
+"""A gang starts all at once, so it goes by what is vacant and not by the offers that happen to be in hand.
 
-It holds the nodes that it will need at its promised start, and keeps the offers of any other that could take a member.
-The other gangs start only if they fit as they are.
+If it fits, it takes a transient hold until the offers of all its nodes are there. If not, it collects: it holds the
+nodes that it will need. Gangs that could use the same nodes collect one at a time, except for each leaf's first job.
 """
 
 import math
-from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 
-from heddle.core.accounting import demand, launching, limits
-from heddle.core.lifecycle import feasibility
-from heddle.core.model.jobs import Gathering, Job
+from heddle.core.accounting import ordering
+from heddle.core.allocate import first_jobs, placement
+from heddle.core.allocate.offer_index import rank_of
+from heddle.core.model.classes import TaskClass
+from heddle.core.model.holds import Hold, HoldKind
+from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds
-from heddle.core.plan.gang_fit import Seating, hopeful, search, soonest
+from heddle.core.plan import checks, gang_fit, gang_plan, holds, timeline
+from heddle.core.plan.precedence import Request, Right
 from heddle.core.values.policy import NodePolicy
-from heddle.core.values.resources import Vector, fits, most, shortfall
+from heddle.core.values.resources import Vector, fits, lacking
 
-# A new plan looks at every node, so on a big cluster the plans are spaced out.
-FREELY_PLANNED_NODES = 500
+# A plan that looks at every node is made at most once in this time for each node. In between, a gang is planned only
+# over the nodes that it holds and those where something has come free.
 SECONDS_PER_NODE = 0.001
 
 
-def try_start(state: State, job: Job, rooms: dict[Node, Vector], lent: bool = False) -> bool:
-    """`lent`: the rooms are in the order in which they are best borrowed."""
-    if not fits(job.size, sum(rooms.values())) or not (seating := Seating(state, job).fill(rooms)).complete:
+def idle(state: State, label: str) -> Vector:
+    """Returns a sum that is no less than what is vacant on the label's nodes."""
+    root, usable = state.tree.root.partitions[label], state.cluster.usable
+    lent = sum(usable[each] for each in state.policy.labels.shared) if not label else 0
+    return lacking(usable[label] + lent, root.counted)
+
+
+def unclaimed(state: State, label: str) -> Vector:
+    """Returns a sum that is no less than what is vacant on the label's nodes, and needed by no gang."""
+    held = {node for hold in state.holds.gangs if hold.ask.task_class.label == label for node in hold.nodes}
+    claimed = sum(vacant - timeline.available_on(node) for node in held if node.usable and (vacant := node.vacant()))
+    return lacking(idle(state, label), claimed)
+
+
+def available_to(state: State, request: Request, in_turn: bool) -> dict[Node, Vector]:
+    """Returns what the gang may take now of each node that has room for a member.
+
+    Unless it is the gang's turn, a node that a waiting task could use is left out until that task has been offered it.
+    """
+    ask, classes = request.ask, state.classes
+    sizes = {each.size for each in ask.job.asks}
+    nodes = [node for size in sizes for node in state.vacancies.find(state.cluster, ask.task_class.label, size)]
+    tasks = 0 if in_turn else ask.root.pending & ~classes.gangs
+    if tasks:
+        unoffered = [node for node in nodes if not fits(node.vacant(), node.free)]
+        wanted = {n for n in unoffered if ordering.first(ask.root, tasks & classes.fitting(timeline.available_on(n)))}
+        nodes = [node for node in nodes if node not in wanted]
+    return {node: free for node in nodes if (free := timeline.available_on(node, request))}
+
+
+def start_now(state: State, request: Request, in_turn: bool) -> bool:
+    """Returns whether the gang fits what is vacant. If so it starts, or holds its nodes until their offers come."""
+    ask = request.ask
+    if not fits(ask.step, idle(state, ask.task_class.label)) or checks.check_limits(request):
         return False
-    launch(state, job, seating if lent else _by_policy(state, job, rooms, seating))
-    return True
+    lending = any(hold.ask.lending for hold in state.holds.all)
+    for attempt in (replace(request, right=Right.NONE), request) if lending else (request,):
+        free = available_to(state, attempt, in_turn)
+        if fits(ask.step, sum(free.values())) and (assignment := _assign(state, attempt, free)):
+            lenders = placement.lenders_of(request, assignment.taken) if lending else ()
+            if all(fits(size, node.free) for node, size in assignment.taken.items()):
+                placement.start_gang(state, ask, assignment.slots, lenders)
+            else:
+                holds.make_urgent(state, ask, request.hold, HoldKind.TRANSIENT, assignment.slots, lenders)
+            return True
+    return False
 
 
-def _by_policy(state: State, job: Job, rooms: dict[Node, Vector], packed: Seating) -> Seating:
-    if state.policy.node_policy is NodePolicy.SPREAD and len(packed.taken) < len(packed.seats):
-        spread = Seating(state, job).spread_over(rooms)
-        return spread if spread.complete else packed
-    return packed
+def collect(state: State, ask: Ask, ahead: Iterable[TaskClass], first: bool) -> bool:
+    """Returns whether the gang, whose turn it is, now holds nodes. It leaves alone those that asks ahead could use."""
+    rivals = [*ahead, *(() if first else collecting(state))]
+    if not any(any(map(each.task_class.suits, unspoken_for(state, rivals))) for each in ask.job.asks):
+        return False
+    nodes = [node for node in state.cluster.present if not any(rival.suits(node) for rival in rivals)]
+    since = _since(ask, math.inf if not first else state.now)
+    if found := gang_plan.plan(state, gang_plan.request_for(ask, None), nodes, since):
+        start, slots = found
+        first_jobs.hold_in_turn(state, ask, slots, start).replan_at = state.now + SECONDS_PER_NODE * len(nodes)
+        first_jobs.guard(state, ask)
+    return found is not None
 
 
-def launch(state: State, job: Job, seating: Seating) -> None:
-    state.timers.cancel(job.gang_timeout)
-    job.gang_timeout = None
-    for ask, cohort, node in seating.seats:
-        launching.start(state, ask, ask.backlog.take(cohort), cohort, node)
-    job.placeholders_replaced += len(seating.seats)
-    state.decision.jobs[job.id] = job
-    demand.review_job(state, job)
+def collecting(state: State) -> list[TaskClass]:
+    return [ask.task_class for hold in state.holds.gangs if not hold.urgent for ask in hold.ask.job.asks]
 
 
-def may_gather(state: State, job: Job) -> bool:
-    """A promise is kept. A gang that has none yields to a higher priority in its queue."""
-    holder = state.gatherings.get(job.label)
-    if holder is None:
-        return True
-    return holder.promise == math.inf and holder.job.leaf is job.leaf and holder.job.priority < job.priority
+def unspoken_for(state: State, rivals: list[TaskClass]) -> list[Node]:
+    """Returns one node of each size, but for the sizes whose every node suits one of the rivals."""
+    plain = [rival for rival in rivals if not rival.constraints]
+    return [node for node in state.cluster.sizes.values() if not any(rival.suits(node) for rival in plain)]
 
 
-def gather(state: State, job: Job) -> Gathering:
-    if displaced := state.gatherings.get(job.label):
-        displaced.job.placeholders_lost += displaced.collected
-        holds.disband(state, displaced)
-    return holds.gather(state, job)
-
-
-def advance(state: State, gathering: Gathering) -> None:
-    """Start the collecting gang if it fits the offers in hand. Otherwise bring its holds up to date."""
-    job, label = gathering.job, gathering.job.label
-    nodes = dict.fromkeys((*gathering.placeholders, *gathering.claims, *state.in_hand))
-    rooms = {node: node.free for node in nodes if node.offers and node.label == label and _is_ready(node)}
-    seating = Seating(state, job).fill(rooms)
-    if not seating.complete and fits(job.size, sum(rooms.values())):
-        # Where members differ, first fit can miss the arrangement that was planned.
-        seating = Seating(state, job).follow(gathering.plan, rooms) or search(state, job, rooms) or seating
-    overdrawn = limits.overdrawn(job.asks[0], job.size)
-    if overdrawn and overdrawn is not job.asks[0].shares[-1] and not gathering.backed:
-        holds.disband(state, gathering)
-    elif seating.complete and not overdrawn:
-        holds.disband(state, gathering)
-        launch(state, job, _by_policy(state, job, rooms, seating))
+def replan(state: State, hold: Hold, freed: Iterable[Node]) -> None:
+    """Moves a collecting gang's slots to where it can start sooner. A promise is never put off by this."""
+    ask, now, stalled = hold.ask, state.now, hold in state.holds.stalled
+    if whole := now >= hold.replan_at:
+        nodes, hold.replan_at = state.cluster.present, now + SECONDS_PER_NODE * len(state.cluster.present)
     else:
-        _plan(state, gathering)
-        _keep_placeholders(state, gathering, seating)
-        if gathering.promise == math.inf and gathering.plan:
-            # With no promise to lend against, whatever it has collected is its own.
-            held = {node: most(size, node.claim or 0) for node, size in seating.taken.items()}
-            holds.claim(state, gathering, gathering.claims | held)
-        elif not gathering.plan and gathering.planned_at == state.now:
-            feasibility.assess(state, job)  # maintenance may have come too near
-
-
-def offer_spare_nodes(state: State) -> None:
-    """A placeholder on a node that the gang won't need at its promised start gives way to any task."""
-    for gathering in state.gatherings.values():
-        state.in_hand.update(dict.fromkeys(node for node in gathering.placeholders if node.offers and not node.held))
-
-
-def adopt_plan(state: State, gathering: Gathering, promise: float, seating: Seating) -> None:
-    gathering.promise, gathering.plan = promise, seating.seats if seating.complete else []
-    holds.claim(state, gathering, seating.taken if seating.complete else {})
-    if promise < math.inf:
-        _look_again(state, gathering, promise + state.policy.reservations.patience)
-
-
-def _is_ready(node: Node) -> bool:
-    return node.usable and not (node.reservations or node.suspended)
-
-
-def _keep_placeholders(state: State, gathering: Gathering, seating: Seating) -> None:
-    placeholders = Counter(node for _, _, node in seating.seats if gathering.plan)
-    for node in gathering.placeholders:
-        if node not in placeholders and node.offers:
-            state.in_hand[node] = None
-    gathering.placeholders = placeholders
-
-
-def _plan(state: State, gathering: Gathering) -> None:
-    job, now, present = gathering.job, state.now, state.cluster.present
-    if gathering.planned_for == state.supply.version:
+        nodes = list(dict.fromkeys((*hold.nodes, *freed)))
+    hold.replan = not whole
+    since = math.inf if hold.since is None or stalled else hold.since
+    found = gang_plan.plan(
+        state, gang_plan.request_for(ask, hold), nodes, since, hold.progress_at if stalled else math.inf
+    )
+    if found is None or (hold.promised and now < hold.start < found[0]):
         return
-    next_plan = gathering.planned_at + SECONDS_PER_NODE * len(present)
-    if len(present) > FREELY_PLANNED_NODES and now < next_plan:
-        _look_again(state, gathering, next_plan)
+    start, slots = found
+    moved = holds.by_node(slots) != hold.nodes
+    if (
+        moved
+        and since < math.inf
+        and start == math.inf
+        and not first_jobs.is_safe(ask, holds.by_node(slots), since, start)
+    ):
         return
-    gathering.planned_at, gathering.planned_for = now, state.supply.version
-    _note_stalls(state, gathering)
-    kinds = [ask.kind for ask in job.asks]
-    nodes = [node for node in present if node.usable and node.label == kinds[0].label]
-    if len(kinds) == 1 and kinds[0].constraints:
-        nodes = list(filter(kinds[0].admits, nodes))
-    found = soonest(state, job, nodes)
-    promised = now < gathering.promise + state.policy.reservations.patience and gathering.promise < math.inf
-    if promised and (found is None or found[0] > max(now, gathering.promise)):
-        return
-    if found and (state.policy.reservations.backfill or found[0] <= now):
-        adopt_plan(state, gathering, *found)
-    else:
-        adopt_plan(state, gathering, math.inf, hopeful(state, job, nodes, gathering.stalls))
+    if moved and stalled:
+        holds.note_stall_move(state, hold)
+    if moved or start != hold.start:
+        first_jobs.hold_in_turn(state, ask, slots if moved else hold.slots, start, own=hold)
 
 
-def _note_stalls(state: State, gathering: Gathering) -> None:
-    """Nodes that bring it no nearer for too long go to the back of its choices."""
-    lacks = {node: shortfall(need, node.free) for node, need in gathering.claims.items()}
-    missing, now = sum(lacks.values()), state.now
-    if missing < gathering.missing:
-        gathering.progress_at = now
-    gathering.missing = missing
-    patience = state.policy.reservations.patience
-    if gathering.promise < math.inf:
-        stalled = now >= gathering.promise + patience
-    else:
-        stalled = now >= gathering.progress_at + patience * 2 ** min(30, max(gathering.stalls.values(), default=0))
-    if stalled:
-        gathering.progress_at, gathering.backed = now, False
-        gathering.stalls.update(node for node, lack in lacks.items() if lack)
+def _since(ask: Ask, otherwise: float) -> float:
+    guard = ask.guard
+    return otherwise if guard is None or guard.since is None else guard.since
 
 
-def _look_again(state: State, gathering: Gathering, at: float) -> None:
-    def unsettle() -> None:
-        gathering.planned_for, state.unsettled = -1, True
+def _assign(state: State, request: Request, free: dict[Node, Vector]) -> gang_fit.Assignment | None:
+    """Returns nodes by `node_policy`. Held nodes that the gang only backfills go first, and then offered ones."""
+    ask, packing = request.ask, state.policy.node_policy is NodePolicy.PACK
 
-    if not (gathering.timer and gathering.timer.action and gathering.timer.at == at):
-        state.timers.cancel(gathering.timer)
-        gathering.timer = state.timers.set(at, unsettle)
+    def preference(node: Node) -> tuple[bool, bool, bool, bool, float, int]:
+        backfills = any(request.end <= hold.start < math.inf for hold in node.claims if hold.ask is not ask)
+        failed = node.agent.hostname in ask.history.failed_on
+        rank = rank_of(node, ask.task_class, packing)
+        return failed, ask.task_class.wastes(node), not backfills, not node.free, rank, node.ordinal
+
+    free = {node: free[node] for node in sorted(free, key=preference)}
+    assignment = gang_fit.assign(state, ask.job, free)
+    if assignment.complete and not packing and len(assignment.taken) < len(assignment.slots):
+        spread = gang_fit.Assignment(state, ask.job).spread_over(free)
+        return spread if spread.complete else assignment
+    return assignment if assignment.complete else None

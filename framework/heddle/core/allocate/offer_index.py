@@ -1,35 +1,57 @@
-"""The open nodes whose offers are in hand, for the length of one round. Each index is built when it is first needed."""
+"""Node choice: the offered nodes in order of preference, for the length of one round.
+
+Each index is built when it is first needed. A task goes by `node_policy`, but last to a node with a scarce resource
+that it doesn't use, and after that to one that it only borrows from another label.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from heapq import heapify, heappop, heappush, heapreplace
 from typing import TypeAlias
 
-from heddle.core.model.backlog import Cohort, Tier
-from heddle.core.model.classes import Kind
+from heddle.core.model.accounts import OWNER
+from heddle.core.model.backlog import LocalityGroup, Tier
+from heddle.core.model.classes import TaskClass
 from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
+from heddle.core.plan import checks, timeline
+from heddle.core.plan.precedence import Request
 from heddle.core.values.policy import NodePolicy
 from heddle.core.values.records import Level
-from heddle.core.values.resources import LANE, SIGNS, Vector, fits, lanes_of, shortfall
+from heddle.core.values.resources import CPUS, SIGNS, Vector, fits, mask_of, shortfall
 
-# Rank, tie-breaker, the usage that the rank was taken at, node.
-Entry: TypeAlias = tuple[float, int, Vector, Node]
-BORROWED = 10.0  # a node with another label ranks after all others
+Entry: TypeAlias = tuple[float, int, Vector, Node]  # rank, tie-breaker, the usage that the rank was taken at
+WASTEFUL, BORROWED = 10.0, 100.0  # added to a rank, which is otherwise between -1 and 1
 
 
-class Rooms:
+def rank_of(node: Node, task_class: TaskClass, packing: bool) -> float:
+    """Returns the node's position in a class's choice. The lowest goes first."""
+    rank = node.load.of(node.used) if node.used else 0.0
+    if packing:
+        rank = -rank
+    if node.scarce and task_class.wastes(node):
+        rank += WASTEFUL
+    return rank if node.label == task_class.label else rank + BORROWED
+
+
+class OfferIndex:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._direction = -1.0 if state.policy.node_policy is NodePolicy.PACK else 1.0
-        self.nodes = [node for node in state.in_hand if node.free & LANE and node.open]
-        self.served: set[Kind] = set()
-        self._by_kind: dict[Kind, list[Entry]] = {}
+        self._packing = state.policy.node_policy is NodePolicy.PACK
+        tasks_wait = state.classes.all != state.classes.gangs
+        self.nodes = (
+            [node for node in state.offers.unanswered if node.free & CPUS and node.usable] if tasks_wait else []
+        )
+        self.claimed = [node for node in self.nodes if node.claims]
+        for node in self.claimed:
+            timeline.recount_unclaimed(node)
+        self.served: set[TaskClass] = set()
+        self.unspoken_for = self.nodes  # the nodes that no ask ahead in line waits for
+        self._by_class: dict[TaskClass, list[Entry]] = {}
         self._by_tier: dict[Tier, list[Entry]] = {}
         self._listed: dict[Tier, list[Node]] = {}
-        self._unspoken_for = self.nodes
-        self._reservable: dict[Kind, list[Node]] = {}
+        self._reservable: dict[TaskClass, list[Node]] = {}
 
     @cached_property
     def hosts(self) -> dict[str, list[Node]]:
@@ -41,127 +63,132 @@ class Rooms:
 
     @cached_property
     def partial(self) -> list[Node]:
-        """Those with more room free than has been offered so far."""
-        return [node for node in self._state.in_hand if node.expected and node.offers and not node.suspended]
+        """The nodes that have more vacant than has been offered so far. Under a quota that is true of any."""
+        nodes = () if self._state.cluster.rationed else self._state.offers.unanswered
+        return [node for node in nodes if node.capacity - node.used != node.free and node.offers and not node.suspended]
 
     def fitting(self) -> int:
-        """The kinds that fit some node."""
-        kinds, fitting = 0, self._state.kinds.fitting
-        for node in self.nodes:
-            kinds |= fitting(node.free)
-        return kinds
+        """Returns the classes that fit some node, or will once the rest of it is offered."""
+        classes, fitting = 0, self._state.classes.fitting
+        for free in {*(node.unclaimed for node in self.nodes), *(node.vacant() for node in self.partial)}:
+            classes |= fitting(free)
+        return classes
 
-    def best(self, kind: Kind) -> Node | None:
-        heap = self._by_kind.get(kind)
+    def best(self, task_class: TaskClass) -> Node | None:
+        heap = self._by_class.get(task_class)
         if heap is None:
-            heap = self._by_kind[kind] = self._heap(kind, self.nodes)
-        return self._top(heap, kind)
+            heap = self._by_class[task_class] = self._heap(task_class, self.nodes)
+        return self._top(heap, task_class)
 
     def best_for(self, ask: Ask, accepts: Callable[[Node], bool] | None = None) -> Node | None:
-        now, node = self._state.now, self.best(ask.kind)
-        if node is None or not (accepts or node.maintenance or node.suspended or ask.shunned or ask.spread is not None):
+        """Returns the best node that passes the check of nodes, or else the test that is given in its place."""
+        node = self.best(ask.task_class)
+        if node is None or (accepts(node) if accepts else self.passes(ask, node)):
             return node
-        if ask.allows(node, now) and (not accepts or accepts(node)):
-            return node
-        nodes = (entry[3] for entry in self._by_kind[ask.kind])
-        nodes = (node for node in nodes if self.takes(ask, node) and (not accepts or accepts(node)))
-        return min(nodes, key=lambda node: self._entry(node, ask.kind), default=None)
+        nodes = (entry[OWNER] for entry in self._by_class[ask.task_class] if fits(ask.size, entry[OWNER].unclaimed))
+        nodes = (node for node in nodes if (accepts(node) if accepts else self.passes(ask, node)))
+        return min(nodes, key=lambda node: self._entry(node, ask.task_class), default=None)
 
-    def best_in(self, ask: Ask, tier: Tier) -> tuple[Cohort, Node] | None:
-        """A host or rack that the tier lists, and the tasks that want it."""
-        if self.best(ask.kind) is None:
+    def best_in(self, ask: Ask, tier: Tier) -> tuple[LocalityGroup, Node] | None:
+        """Returns a node of a host or rack that the tier lists, and the tasks that want it."""
+        if self.best(ask.task_class) is None:
             return None
         heap = self._by_tier.get(tier)
         if heap is None:
-            heap = self._by_tier[tier] = self._heap(ask.kind, self.listed_in(tier))
-        while node := self._top(heap, ask.kind):
-            if (cohort := tier.cohort_at(tier.key(node))) and ask.allows(node, self._state.now):
-                return cohort, node
+            heap = self._by_tier[tier] = self._heap(ask.task_class, self.listed_in(tier))
+        while node := self._top(heap, ask.task_class):
+            if (subgroup := tier.subgroup_at(tier.key(node))) and self.passes(ask, node):
+                return subgroup, node
             heappop(heap)
         return None
 
-    def by_rank(self, kind: Kind) -> dict[Node, Vector]:
-        entries = sorted(self._entry(node, kind) for node in self.nodes if node.free & LANE and not node.held)
-        return {node: node.free for _, _, _, node in entries}
+    def passes(self, ask: Ask, node: Node) -> bool:
+        """Returns whether a node that the index has for the ask's class passes the rest of the check."""
+        if node.maintenance or node.suspended or ask.blacklist or ask.spread is not None or ask.backlog.retrying:
+            return not checks.check_node(self._state, checks.request_of(self._state, ask), node)
+        return True
 
     def listed_in(self, tier: Tier) -> list[Node]:
-        """In no particular order."""
+        """Returns the offered nodes of the tier's hosts or racks, in no particular order."""
         nodes = self._listed.get(tier)
         if nodes is None:
             places = self.hosts if tier.level is Level.NODE else self.racks
-            nodes = self._listed[tier] = [node for name in places.keys() & tier.cohorts.keys() for node in places[name]]
+            nodes = self._listed[tier] = [node for key in places.keys() & tier.subgroups.keys() for node in places[key]]
         return nodes
 
-    def takes(self, ask: Ask, node: Node) -> bool:
-        return fits(ask.size, node.free) and not node.held and ask.allows(node, self._state.now)
-
-    def used(self, kind: Kind, node: Node) -> None:
-        self.served.add(kind)
+    def note_launch(self, task_class: TaskClass, node: Node) -> None:
+        self.served.add(task_class)
         # When packing, a node gets better as it fills, which the heaps can't find out by themselves.
-        if self._direction < 0:
-            for other, heap in self._by_kind.items():
-                if fits(other.size, node.free) and other.admits(node):
-                    heappush(heap, self._entry(node, other))
+        if self._packing and node.unclaimed & CPUS:
+            for other, heap in self._by_class.items():
+                if heap and heap[0][OWNER] is not node:
+                    self._push(heap, other, node)
 
-    def reservable(self, kind: Kind) -> list[Node]:
-        """Where holding offers would bring such a task nearer to starting, the most promising first."""
-        nodes = self._reservable.get(kind)
+    def show_to(self, request: Request, node: Node) -> None:
+        """Counts as unclaimed all that the request may have of the node, until that is next recounted."""
+        timeline.recount_unclaimed(node, request)
+        if (heap := self._by_class.get(request.ask.task_class)) is not None:
+            self._push(heap, request.ask.task_class, node)
+
+    def reservable(self, task_class: TaskClass) -> list[Node]:
+        """Returns the nodes where keeping offers would bring such a task nearer to starting, the nearest first."""
+        nodes = self._reservable.get(task_class)
         if nodes is None:
-            state = self._state
-            nodes = [node for node in self._unspoken_for if node.free & LANE and _worth_holding(state, kind, node)]
-            nodes.sort(key=lambda node: (node.label != kind.label, shortfall(kind.size, node.free), node.ordinal))
-            self._reservable[kind] = nodes
+            nodes = [node for node in self.unspoken_for if _is_worth_holding(self._state, task_class, node)]
+            nodes.sort(
+                key=lambda node: (
+                    node.label != task_class.label,
+                    task_class.wastes(node),
+                    shortfall(task_class.size, node.free),
+                    node.ordinal,
+                )
+            )
+            self._reservable[task_class] = nodes
         return nodes
 
-    def leave_for(self, kind: Kind) -> None:
-        """A task of this kind is ahead in line and has nothing, so nobody behind it may reserve what it could use."""
-        if self._unspoken_for:
-            self._unspoken_for = [node for node in self._unspoken_for if node.free & LANE and not kind.suits(node)]
+    def leave_for(self, task_class: TaskClass) -> None:
+        """Keeps those behind a class that has found nothing from holding the nodes that it could use."""
+        if self.unspoken_for:
+            self.unspoken_for = [node for node in self.unspoken_for if node.free & CPUS and not task_class.suits(node)]
             self._reservable.clear()
 
-    def _heap(self, kind: Kind, nodes: Iterable[Node]) -> list[Entry]:
-        size, plain = kind.size, None if kind.constraints else kind.label
+    def _heap(self, task_class: TaskClass, nodes: Iterable[Node]) -> list[Entry]:
+        size, plain = task_class.size, None if task_class.constraints else task_class.label
         heap = [
-            self._entry(node, kind)
+            self._entry(node, task_class)
             for node in nodes
-            if size <= node.free and not (node.free - size) & SIGNS  # `fits`, inlined
-            if node.label == plain or kind.admits(node)
+            if size <= node.unclaimed and not (node.unclaimed - size) & SIGNS  # `fits`, inlined
+            if node.label == plain or task_class.admits(node)
         ]
         heapify(heap)
         return heap
 
-    def _entry(self, node: Node, kind: Kind) -> Entry:
-        used = node.used
-        rank = self._direction * node.scale(used) if used else 0.0
-        return rank if node.label == kind.label else rank + BORROWED, node.ordinal, used, node
+    def _push(self, heap: list[Entry], task_class: TaskClass, node: Node) -> None:
+        if fits(task_class.size, node.unclaimed) and task_class.admits(node):
+            heappush(heap, self._entry(node, task_class))
 
-    def _top(self, heap: list[Entry], kind: Kind) -> Node | None:
+    def _entry(self, node: Node, task_class: TaskClass) -> Entry:
+        return rank_of(node, task_class, self._packing), node.ordinal, node.used, node
+
+    def _top(self, heap: list[Entry], task_class: TaskClass) -> Node | None:
         while heap:
             _, _, used, node = heap[0]
-            if not fits(kind.size, node.free) or node.reservations or node.claim is not None:
+            if not fits(task_class.size, node.unclaimed):
                 heappop(heap)
-            elif node.used != used:
-                heapreplace(heap, self._entry(node, kind))
-            else:
+            elif node.used == used or (self._packing and node.used > used):
                 return node
+            else:
+                heapreplace(heap, self._entry(node, task_class))
         return None
 
 
-def is_wanted(state: State, label: str) -> bool:
-    """Whether tasks with this label wait. Until they do, a task that only borrows their nodes may hold one."""
-    root = state.tree.root.shares[label]
-    return bool(root.demand or root.reserved)
-
-
-def _worth_holding(state: State, kind: Kind, node: Node) -> bool:
-    if node.held or node.suspended:
+def _is_worth_holding(state: State, task_class: TaskClass, node: Node) -> bool:
+    if node.suspended or task_class.mask & ~mask_of(node.free) or not task_class.suits(node):
         return False
-    if kind.lanes & ~lanes_of(node.free) or not kind.suits(node):
-        return False
-    if node.label != kind.label and is_wanted(state, node.label):
+    if node.label != task_class.label and state.tree.root.partitions[node.label].pending:
         return False
     # Where whichever task ends first makes enough room by itself, there is nothing to merge.
-    return not node.attempts or not all(fits(kind.size, attempt.charge) for attempt in node.attempts)
+    return not node.attempts or not all(fits(task_class.size, attempt.charge) for attempt in node.attempts)
 
 
 def _grouped(nodes: Iterable[Node], key: Callable[[Node], str | None]) -> dict[str, list[Node]]:

@@ -1,154 +1,135 @@
-"""A task whose turn it is, but that fits no offer, reserves a node: its offers are held and merged until it fits."""
+"""A task whose turn it is, but that fits no offer, reserves a node: its offers are kept and merged until it fits."""
 
 import math
 from collections.abc import Callable
-from itertools import islice
 
-from heddle.core.accounting import demand, launching, limits
-from heddle.core.allocate import overtaking
-from heddle.core.allocate.offer_index import Rooms, is_wanted
-from heddle.core.model.backlog import CLOSENESS, Cohort
-from heddle.core.model.jobs import Ask, Reservation
+from heddle.core.allocate import first_jobs, placement
+from heddle.core.allocate.offer_index import OfferIndex
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.backlog import CLOSENESS, LocalityGroup
+from heddle.core.model.holds import Hold, HoldKind, Slot
+from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds
-from heddle.core.values.resources import fits
+from heddle.core.plan import checks, holds, timeline
+from heddle.core.values.resources import fits, lacking, mask_of
 
-MOVES_PER_ROUND = 20
-# While offers that fit its kind come this often, a task just takes the next, unless its queue is well short.
-FLOWING, WELL_SHORT = 0.5, 0.8
-
-
-def make_do(state: State, rooms: Rooms, ask: Ask) -> bool:
-    """For an ask that fits no open offer. Returns whether one of its tasks has been seen to."""
-    return _await_the_rest(state, rooms, ask) or overtaking.overtake(state, ask) or _reserve(state, rooms, ask)
+# While offers that fit its class come this often, a task waits for the next. Holding would only leave a node idle.
+FLOWING = 0.5
 
 
-def _await_the_rest(state: State, rooms: Rooms, ask: Ask) -> bool:
-    """Room often comes back in pieces, such as a task's and then its executor's. The first mustn't go to others."""
-    for node in rooms.partial:
-        coming = node.open and fits(ask.size, node.known_room()) and ask.allows(node, state.now)
-        if coming and (cohort := ask.backlog.cohort_for(node, ask.waited)):
-            holds.reserve(state, ask, ask.backlog.take(cohort), node, brief=True)
-            return True
-    return False
+def wait_for_the_rest(state: State, index: OfferIndex, ask: Ask) -> bool:
+    """Returns whether a task now holds a node that is vacant enough, but only partly offered.
 
-
-def _reserve(state: State, rooms: Rooms, ask: Ask) -> bool:
-    if ask.job.reservations >= state.policy.reservations.per_job:
-        return False
-    if state.unbacked >= state.max_unbacked and not state.stalled:
-        return False
-    backlog = ask.backlog
-    if state.now - ask.kind.found_room_at < FLOWING and not (backlog.strict or ask.shares[0].rank() < WELL_SHORT):
-        return False
-    # A task that is still waiting for a better place would tie itself to a worse one.
-    settled = backlog.goes_anywhere(ask.waited)
-    for tier in backlog.tiers:
-        if tier.wait > ask.waited:
-            continue
-        for node in rooms.reservable(ask.kind):
-            cohort = tier.cohort_at(tier.key(node))
-            if cohort and (settled or cohort.strict) and _is_candidate(state, ask, node):
-                if state.unbacked >= state.max_unbacked and not _evict_one(state, ask):
-                    return False
-                holds.reserve(state, ask, backlog.take(cohort), node)
+    Resources often come back in pieces, such as a task's and then its executor's, and the first must not go to others.
+    """
+    for node in index.partial:
+        if fits(ask.size, node.vacant()):
+            blocker = checks.check_node(state, request := checks.request_of(state, ask), node)
+            subgroup = ask.backlog.subgroup_for(node, ask.locality.waited)
+            if blocker is checks.NodeRule.NOT_OFFERED and subgroup and subgroup.count > subgroup.held:
+                lenders = placement.lenders_of(request, {node: ask.size})
+                holds.make_urgent(state, ask, None, HoldKind.TRANSIENT, [Slot(ask, subgroup, node)], lenders)
                 return True
     return False
 
 
-def return_borrowed_nodes(state: State) -> None:
-    wanted = [label for label in state.policy.labels.shared if is_wanted(state, label)]
-    for kind in [kind for kind in state.reservations if wanted and not kind.label]:
-        for reservation in [each for each in state.reservations[kind] if each.bounded and each.node.label in wanted]:
-            holds.drop(state, reservation)
-
-
-def fulfil(state: State) -> None:
-    """Start the tasks whose nodes now have room, in the order in which they reserved."""
-    nodes = [node for node in (*state.over_limit, *state.in_hand) if node.reservations]
-    state.over_limit.clear()
-    for node in nodes:
-        while node.reservations:
-            reservation = node.reservations[0]
-            room = node.free_with_loans() if reservation.backed and node.suspended else node.free
-            if not (fits(reservation.ask.size, room) and _start(state, reservation, node)):
-                break
-        for reservation in node.reservations:
-            holds.note_progress(state, reservation)
-
-
-def start_elsewhere(state: State, rooms: Rooms) -> None:
-    """A task that has reserved has had its turn already, so it has the first pick of any room that fits."""
-    for kind in list(state.reservations):
-        if rooms.best(kind) is None:
-            continue
-        for reservation in list(state.reservations[kind]):
-            cohort = reservation.ask.backlog.cohort_of(reservation.index)
-            choosy = cohort.strict or (reservation.brief and cohort.prefer)
-            with holds.discounting(reservation):
-                node = rooms.best_for(reservation.ask, _as_close(cohort, reservation) if choosy else None)
-            if node:
-                _start(state, reservation, node)
-            elif rooms.best(kind) is None:
-                break
-
-
-def move_stalled(state: State, rooms: Rooms) -> None:
-    for reservation in list(islice(state.stalled, MOVES_PER_ROUND)):
-        ask, old = reservation.ask, reservation.node
-        cohort, promised = ask.backlog.cohort_of(reservation.index), holds.promise(old, ask.size, state.now)
-        state.stalled[reservation] = state.stalled.pop(reservation)  # to the back
-        with holds.discounting(reservation):
-            nodes = [
-                node for node in rooms.reservable(ask.kind) if cohort.accepts(node) and _is_candidate(state, ask, node)
-            ]
-        for node in nodes:
-            if promised == math.inf or holds.promise(node, ask.size, state.now) < promised:
-                holds.give_up(state, reservation)
-                holds.unreserve(state, reservation)
-                holds.reserve(state, ask, reservation.index, node)
-                break
-
-
-def _as_close(cohort: Cohort, reservation: Reservation) -> Callable[[Node], bool]:
-    if not reservation.brief:
-        return cohort.accepts
-    return lambda node: CLOSENESS[cohort.level(node)] <= CLOSENESS[cohort.level(reservation.node)]
-
-
-def _start(state: State, reservation: Reservation, node: Node) -> bool:
-    ask = reservation.ask
-    if not node.clear_for(state.now, ask.span):
-        holds.drop(state, reservation)
+def reserve(state: State, index: OfferIndex, ask: Ask) -> bool:
+    """Returns whether a task now holds the offered node that lacks least."""
+    backlog, all_holds = ask.backlog, state.holds
+    if state.now - ask.task_class.placed_at < FLOWING and not backlog.strict:
         return False
-    if limits.overdrawn(ask, ask.size):
-        if reservation.backed:
-            state.over_limit[reservation.node] = None
-        else:
-            holds.drop(state, reservation)
+    if ask.job.bounded_holds >= state.policy.reservations.per_job or not has_spare_reservation(state):
         return False
-    holds.unreserve(state, reservation)
-    launching.start(state, ask, reservation.index, ask.backlog.cohort_of(reservation.index), node)
-    ask.moves, ask.gave_up = 0, None
-    if reservation.backed:
-        ask.shares[0].setbacks = 0
-    demand.review(state, ask)
-    return True
+    # A task that is still waiting for a better place would tie itself to a worse one.
+    settled = backlog.goes_anywhere(ask.locality.waited)
+    for tier in [tier for tier in backlog.tiers if tier.wait <= ask.locality.waited]:
+        for node in index.reservable(ask.task_class):
+            subgroup = tier.subgroup_at(tier.key(node))
+            wanted = subgroup and subgroup.count > subgroup.held and (settled or subgroup.strict)
+            if subgroup and wanted and _may_reserve(state, ask, node, None):
+                if all_holds.bounded >= all_holds.bound and not _evict_stalled(state, ask):
+                    return False
+                first_jobs.hold_in_turn(state, ask, [Slot(ask, subgroup, node)], math.inf)
+                return True
+    return False
 
 
-def _is_candidate(state: State, ask: Ask, node: Node) -> bool:
-    if ask.gave_up and node.last_end <= ask.gave_up.get(node, -math.inf):
+def has_spare_reservation(state: State) -> bool:
+    return state.holds.bounded < state.holds.bound or bool(state.holds.stalled)
+
+
+def smaller_could_pass(state: State, ask: Ask, partition: QueuePartition) -> bool:
+    """Returns whether other waiting asks could take the headroom under a limit before there is enough for this one."""
+    assert partition.limit
+    headroom, limited = timeline.available(timeline.limit_bounds(partition, None)), partition.limit.mask
+    short = mask_of(lacking(ask.step & limited, headroom))
+    return bool(partition.pending & state.classes.fitting_under(headroom, limited) & state.classes.using(short))
+
+
+def hold_headroom(state: State, ask: Ask) -> bool:
+    """Returns whether a task now has a hold, whose charge keeps the headroom under its queue's limit."""
+    guard = ask.guard
+    slots = guard.slots if guard else first_jobs.find_slot(state, ask, state.now)
+    if slots:
+        first_jobs.hold_in_turn(state, ask, slots, math.inf)
+    return bool(slots)
+
+
+def start_elsewhere(state: State, index: OfferIndex, held_offers: Callable[[Ask], list[Node]]) -> None:
+    """Gives the tasks that have reserved the first pick of any offer, since they have had their turn already."""
+    for task_class, of_class in list(state.holds.by_class.items()):
+        for hold in list(of_class):
+            ask = hold.ask
+            if not (index.best(task_class) or held_offers(ask)):
+                break
+            request = checks.request_of(state, ask, hold)
+            if hold not in ask.holds or checks.check_limits(request):
+                continue
+            subgroup = hold.slots[0].subgroup
+
+            def accepts(node: Node, hold: Hold = hold) -> bool:
+                return _is_as_close(hold, node) and not checks.check_node(state, request, node)  # noqa: B023
+
+            if node := index.best_for(ask, accepts) or next(filter(accepts, held_offers(ask)), None):
+                placement.start_task(state, ask, subgroup, node, request)
+                index.note_launch(task_class, node)
+
+
+def move_stalled(state: State, index: OfferIndex) -> None:
+    """Moves each stalled reservation to an offered node where tasks end, unless it has an earlier start where it is."""
+    for hold in [hold for hold in state.holds.stalled if not hold.ask.task_class.gang]:
+        ask, subgroup = hold.ask, hold.slots[0].subgroup
+        for node in index.reservable(ask.task_class):
+            if node.last_end > hold.progress_at and subgroup.accepts(node) and _may_reserve(state, ask, node, hold):
+                start = timeline.earliest(node, checks.request_of(state, ask, hold), ask.size, state.now)
+                if hold.start == math.inf or start < hold.start:
+                    holds.note_stall_move(state, hold)
+                    first_jobs.hold_in_turn(state, ask, [Slot(ask, subgroup, node)], start, own=hold)
+                    break
+
+
+def _is_as_close(hold: Hold, node: Node) -> bool:
+    """Returns whether the task would take the node in place of its own. One about to start loses no locality."""
+    subgroup: LocalityGroup = hold.slots[0].subgroup
+    if hold.kind is not HoldKind.TRANSIENT or subgroup.prefer is None:
+        return subgroup.accepts(node)
+    return CLOSENESS[subgroup.level(node)] <= CLOSENESS[subgroup.level(hold.slots[0].node)]
+
+
+def _may_reserve(state: State, ask: Ask, node: Node, own: Hold | None) -> bool:
+    if ask.hold_wait and node.last_end <= ask.hold_wait.evicted_at > -math.inf:
         return False
-    return not node.held and ask.allows(node, state.now)
+    if any(hold.charged for hold in node.claims) or checks.check_rules(state, ask, node, own):
+        return False
+    others = sum(size for hold, size in node.claims.items() if hold.ask is not ask)
+    return not node.listed or fits(ask.size + others, node.capacity)
 
 
-def _evict_one(state: State, ask: Ask) -> bool:
-    """With all the reservations taken, one that has no end in sight makes way."""
-    for reservation in islice(state.stalled, MOVES_PER_ROUND):
-        holder = reservation.ask
-        if holder is not ask and holds.promise(reservation.node, holder.size, state.now) == math.inf:
-            holds.give_up(state, reservation)
-            holds.drop(state, reservation)
+def _evict_stalled(state: State, ask: Ask) -> bool:
+    """Returns whether a reservation with no start in sight has made way, now that all are taken."""
+    for hold in state.holds.stalled:
+        if hold.ask is not ask and hold.start == math.inf and not hold.ask.task_class.gang:
+            holds.evict(state, hold)
             return True
     return False

@@ -1,159 +1,255 @@
-"""A round of allocation: first those who hold room, then everyone else in their turn."""
+"""Allocation: first the holds that are ready, then backfill, then everybody in their turn."""
 
-from collections.abc import Iterator
+import math
+from functools import cached_property
 
-from heddle.core.accounting import launching, limits
-from heddle.core.accounting import locality as delays
-from heddle.core.accounting import ordering as line
-from heddle.core.allocate import backfill, gangs, old_holds, reservations
-from heddle.core.allocate.matching import Reshuffle
-from heddle.core.allocate.offer_index import Rooms
-from heddle.core.model.accounts import Share
-from heddle.core.model.backlog import ANYWHERE, Cohort
-from heddle.core.model.classes import Kind
+from heddle.core.accounting import limits, locality, ordering
+from heddle.core.accounting.limits import OverLimit
+from heddle.core.allocate import backfill, first_jobs, gangs, placement, reservations, restore, review
+from heddle.core.allocate.matching import Matching
+from heddle.core.allocate.offer_index import OfferIndex
+from heddle.core.model.accounts import CLASS_BIT, OWNER, QueuePartition
+from heddle.core.model.backlog import ANYWHERE, LocalityGroup
+from heddle.core.model.budget import BudgetSpent
+from heddle.core.model.classes import TaskClass
+from heddle.core.model.holds import Hold
 from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds, suspension
+from heddle.core.model.timers import Due
+from heddle.core.plan import checks, suspension, timeline
+from heddle.core.plan.precedence import Request
 from heddle.core.values.records import Level
-
-# After so many kinds have found no room, a round looks only at those that fit some offer.
-MOST_MISSES = 16
-# Of the gangs that don't fit as they are, a round tries so many.
-MOST_GANGS = 100
+from heddle.core.values.resources import CPUS
 
 
 def allocate(state: State) -> None:
-    while state.unsettled and state.supply.connected:
-        if state.old_reservations or state.old_gatherings:
-            old_holds.restore(state)
-        if state.policy.labels.shared:
-            reservations.return_borrowed_nodes(state)
-        reservations.fulfil(state)
+    """Launches and holds until nothing more follows, or the budget is spent and the next decision must go on."""
+    changes, sweep = state.changes, state.allocation
+    while state.offers.connected and (
+        changes.allocation or sweep.interrupted or state.holds.stale or changes.reordered
+    ):
+        if state.holds.stored:
+            restore.restore(state)
         if state.suspensions:
-            suspension.tend(state)
-            reservations.fulfil(state)
-        for gathering in list(state.gatherings.values()):
-            gangs.advance(state, gathering)
-        state.unsettled = False
-        state.preempt_due, state.last_change = True, state.now
-        if state.newcomers and state.kinds.all != state.kinds.gangs:
-            gangs.offer_spare_nodes(state)
-        rooms = Rooms(state)
-        if state.reservations and rooms.nodes:
-            reservations.start_elsewhere(state, rooms)
-            reservations.move_stalled(state, rooms)
-        # If a reservation was let go, more nodes are open than `rooms` knows.
-        if not state.unsettled:
-            Round(state, rooms).run()
+            suspension.resume_due(state)
+        review.review_stale(state)
+        if state.holds.ready:
+            review.fulfil(state, standby=False)
+        if changes.allocation or sweep.interrupted:
+            # What changes while a round is interrupted calls for another.
+            changes.allocation = sweep.interrupted and changes.allocation
+            try:
+                Round(state).run()
+            except BudgetSpent:
+                state.timers.set(state.now, Due.DECISION)
+                return
+            sweep.finish()
+        if state.holds.ready:
+            review.fulfil(state, standby=True)
+        first_jobs.review(state)
 
 
 class Round:
-    def __init__(self, state: State, rooms: Rooms) -> None:
-        self._state, self._rooms = state, rooms
-        self._reshuffle = Reshuffle(state, rooms)
-        self._kinds = state.kinds.all  # those that may still find room
-        self._missed: list[Kind] = []
+    def __init__(self, state: State) -> None:
+        self._state = state
+        _reopen_kept_offers(state)
+        self._index = OfferIndex(state)
+        self._classes = state.classes.all  # those that may still start or hold something
+        self._missed: list[TaskClass] = []  # of tasks
         self._skipped: list[Ask] = []
+        self._narrowed = False
 
     def run(self) -> None:
-        state = self._state
-        if state.parked:
-            delays.notice(state, self._rooms.nodes)
-        for gathering in state.gatherings.values():
-            backfill.lend_for_gang(state, gathering)
-        for root in self._partitions():
-            while ask := line.first(root, self._kinds):
-                self._serve(ask)
-        for ask in self._skipped:
-            if ask.wanting and not ask.file:
-                line.enter(ask)
-        if state.reservations:
-            nodes = dict.fromkeys(holds.held_nodes(state)) if state.newcomers else state.in_hand
-            backfill.lend(state, [node for node in nodes if node.reservations])
-        for kind in self._rooms.served:
-            kind.found_room_at = state.now
-        state.newcomers = False
-        state.supply.short = bool(self._missed or self._skipped)
-
-    def _partitions(self) -> Iterator[Share]:
-        """Unlabelled tasks go last, because they may borrow what the others leave on shared labels."""
-        shares = self._state.tree.root.shares
-        return (shares[label] for label in sorted(shares, reverse=True))
+        state, index = self._state, self._index
+        if index.nodes:
+            if state.clocks.parked:
+                locality.on_offers(state, index.nodes)
+            reservations.start_elsewhere(state, index, self._held_offers)
+            reservations.move_stalled(state, index)
+        try:
+            if state.holds.all:
+                backfill.run(state, index)
+            # Unlabelled tasks go last, because they may borrow what the others leave on shared labels.
+            for _, root in sorted(state.tree.root.partitions.items(), reverse=True):
+                while ask := ordering.first(root, self._classes):
+                    self._serve(ask)
+        finally:
+            for ask in self._skipped:
+                if ask.wanting and not (ask.bucket or ask.locality.parked):
+                    ordering.enter(ask)
+            for task_class in index.served:
+                task_class.placed_at = state.now
 
     def _serve(self, ask: Ask) -> None:
-        """Start one task, or else see to it that this round doesn't come to the ask again."""
-        state, rooms = self._state, self._rooms
-        if account := limits.obstacle(ask, ask.step) or limits.own_keeper(ask):
-            # Under a quota, room comes free for everyone at once, just as it does on a full cluster.
-            if not (ask.kind.gang and account is ask.shares[-1] and self._gather(ask)):
-                limits.bar(state, ask, account)
-        elif ask.kind.gang:
-            self._serve_gang(ask)
-        elif found := self._find_room(ask):
-            launching.start_next(state, ask, *found)
-            rooms.used(ask.kind, found[1])
-        elif reservations.make_do(state, rooms, ask):
+        """Starts one step, or else sees to it that this round doesn't come to the ask again."""
+        state, index, task_class = self._state, self._index, ask.task_class
+        request = checks.request_of(state, ask) if ask.limited or task_class.gang else None
+        if request and (blocker := checks.check_limits(request)):
+            self._wait_for_headroom(ask, blocker)
+        elif request and task_class.gang:
+            self._serve_gang(request)
+        elif found := self._find_offer(ask) if ask.hold_wait is None else self._find_offer_beside_standby(ask):
+            placement.start_task(state, ask, *found, request)
+            index.note_launch(task_class, found[1])
+        elif self._take_held_offer(ask) or reservations.wait_for_the_rest(state, index, ask):
             pass
-        elif not ask.backlog.goes_anywhere(ask.waited) and (rooms.best(ask.kind) or rooms.reservable(ask.kind)):
-            delays.park(state, ask, rooms.best(ask.kind))
-        elif rooms.best(ask.kind):
-            self._skip(ask)  # there is room for its kind, but its own rules keep it off
+        elif reservations.reserve(state, index, ask):
+            if state.by_span:
+                state.changes.offers_changed()  # the new hold may have a start to backfill up to
+        elif not ask.backlog.goes_anywhere(ask.locality.waited) and (
+            index.best(task_class) or self._held_offers(ask) or index.reservable(task_class)
+        ):
+            locality.park(state, ask, index.best(task_class))
+        elif index.best(task_class) or self._held_offers(ask):
+            self._skip(ask)  # there is room for its class, but its own rules keep it off
         else:
-            self._miss(ask.kind)
+            self._miss(task_class)
 
-    def _find_room(self, ask: Ask) -> tuple[Cohort, Node] | None:
-        """The closest place that its wait so far allows."""
-        rooms = self._rooms
+    def _find_offer(self, ask: Ask) -> tuple[LocalityGroup, Node] | None:
+        """Returns the closest place that the ask's wait so far allows."""
+        index = self._index
         if ask.backlog.prefers:
-            delays.take_turn(self._state, ask)
+            locality.take_turn(self._state, ask)
         for tier in ask.backlog.tiers:
-            if tier.wait > ask.waited:
+            if tier.wait > ask.locality.waited:
                 continue
             if tier.level is not Level.OFF_SWITCH:
-                if found := rooms.best_in(ask, tier):
+                if found := index.best_in(ask, tier) or self._matching.free_a_place(ask, tier):
                     return found
-                if found := self._reshuffle.free_a_place(ask, tier):
-                    return found
-            elif (cohort := tier.cohort_at(ANYWHERE)) and (node := rooms.best_for(ask)):
-                return cohort, node
+            elif (subgroup := tier.subgroup_at(ANYWHERE)) and (node := index.best_for(ask)):
+                return subgroup, node
         return None
 
-    def _serve_gang(self, ask: Ask) -> None:
-        state, job = self._state, ask.job
-        has_room = self._rooms.best(ask.kind) is not None
-        if has_room and gangs.try_start(state, job, self._rooms.by_rank(ask.kind)):
-            return
-        if self._gather(ask):
-            return
-        if has_room and len(self._skipped) < MOST_GANGS:
-            self._skip(ask)
-        else:
-            self._miss(ask.kind)
+    def _find_offer_beside_standby(self, ask: Ask) -> tuple[LocalityGroup, Node] | None:
+        """Returns what `_find_offer` would if the ask had no standby hold, which must not keep it off its own node."""
+        guard = ask.guard
+        if guard is None or guard.charged or not (node := guard.slots[0].node).free:
+            return self._find_offer(ask)
+        self._index.show_to(Request(ask, math.inf), node)
+        found = self._find_offer(ask)
+        timeline.recount_unclaimed(node)
+        return found
 
-    def _gather(self, ask: Ask) -> bool:
-        state, job = self._state, ask.job
-        if not gangs.may_gather(state, job) or any(_competes(kind, ask.kind) for kind in self._missed):
-            return False
-        gangs.advance(state, gangs.gather(state, job))
-        if job.gathering:
-            backfill.lend_for_gang(state, job.gathering)
-        return True
+    def _take_held_offer(self, ask: Ask) -> bool:
+        """Returns whether a task has started in resources that are held for an ask which it outranks."""
+        state = self._state
+        for node in self._held_offers(ask):
+            request, subgroup = checks.request_of(state, ask), ask.backlog.subgroup_for(node, ask.locality.waited)
+            if subgroup and not checks.check_node(state, request, node):
+                placement.start_task(state, ask, subgroup, node, request)
+                return True
+        return False
+
+    def _held_offers(self, ask: Ask) -> list[Node]:
+        """Returns the offered nodes that the ask's class fits, and whose holds some asks of that class outrank."""
+        bit, fitting = ask.task_class.bit, self._state.classes.fitting
+        return [node for node, classes in self._passable.items() if bit & classes & fitting(node.free)]
+
+    @cached_property
+    def _passable(self) -> dict[Node, int]:
+        passable = {}
+        for node in self._index.claimed:
+            classes = 0
+            for hold in node.claims:
+                classes |= _may_outrank(self._state, hold, node)
+            if classes:
+                passable[node] = classes
+        return passable
+
+    @cached_property
+    def _matching(self) -> Matching:
+        return Matching(self._state, self._index)
+
+    def _wait_for_headroom(self, ask: Ask, blocker: OverLimit) -> None:
+        """Holds a queue's headroom if smaller asks would take each bit of it first. Otherwise blocks the ask."""
+        state, account = self._state, blocker.account
+        if isinstance(account, QueuePartition) and not ask.held:
+            contested = reservations.smaller_could_pass(state, ask, account)
+            if ask.task_class.gang:
+                first = first_jobs.choose(state, ask.leaf) is ask
+                holding = (contested or first) and gangs.collect(state, ask, self._missed, first)
+            else:
+                holding = contested and reservations.hold_headroom(state, ask)
+            if holding:
+                state.changes.offers_changed()
+                return
+        limits.block(state, ask, blocker)
+
+    def _serve_gang(self, request: Request) -> None:
+        state, ask = self._state, request.ask
+        if state.allocation.should_try(ask):
+            if gangs.start_now(state, request, in_turn=not self._missed):
+                return
+            if gangs.collect(state, ask, self._missed, first=first_jobs.choose(state, ask.leaf) is ask):
+                # Its holds change what is unclaimed, and what is worth backfilling, for all who come after it.
+                state.changes.offers_changed()
+                self._classes = 0
+                return
+            state.allocation.failed(ask, len(state.cluster.present))
+        self._skip(ask)
+        if not gangs.unspoken_for(state, [*self._missed, *gangs.collecting(state)]):
+            self._classes &= ~state.classes.gangs | self._gangs_that_may_start(ask.task_class.label)
+
+    def _gangs_that_may_start(self, label: str) -> int:
+        """Returns the classes that might start or collect once every node is spoken for, and those of other labels."""
+        state = self._state
+        root, free = state.tree.root.partitions[label], gangs.unclaimed(state, label)
+        classes = state.classes.fitting(free)
+        for hold in state.holds.all:
+            if not hold.charged:
+                classes |= hold.ask.task_class.bit
+            classes |= _may_outrank(state, hold, None) & state.classes.fitting(gangs.idle(state, label))
+        for other in state.tree.root.partitions.values():
+            classes |= other.pending if other is not root else 0
+        return classes
 
     def _skip(self, ask: Ask) -> None:
-        line.leave(ask)
+        ordering.leave(ask)
         self._skipped.append(ask)
 
-    def _miss(self, kind: Kind) -> None:
-        self._kinds &= ~kind.bit
-        self._missed.append(kind)
-        if not kind.gang:
-            self._rooms.leave_for(kind)
-        if len(self._missed) == MOST_MISSES or not self._rooms.nodes:
-            self._kinds &= self._rooms.fitting() | self._state.kinds.gangs
+    def _miss(self, task_class: TaskClass) -> None:
+        state, index = self._state, self._index
+        self._classes &= ~task_class.bit
+        self._missed.append(task_class)
+        index.leave_for(task_class)
+        if not self._narrowed and not (index.unspoken_for and reservations.has_spare_reservation(state)):
+            # Nobody can reserve any longer, so only those that fit an offer are worth their turn.
+            self._narrowed, classes = True, index.fitting() | state.classes.gangs
+            for node, passing in self._passable.items():
+                classes |= passing & state.classes.fitting(node.free)
+            self._classes &= classes
 
 
-def _competes(ahead: Kind, gang: Kind) -> bool:
-    """Whether tasks that are ahead of a gang in line wait for the very room that it would hold."""
-    same_nodes = ahead.label == gang.label and ahead.constraints in ((), gang.constraints)
-    return not ahead.gang and same_nodes and not ahead.lanes & ~gang.lanes
+def _may_outrank(state: State, hold: Hold, node: Node | None) -> int:
+    """Returns the classes of all asks that `precedence.outranks` may let pass the hold, backfill aside."""
+    holder, classes = hold.ask, state.classes
+    if hold.urgent:
+        return 0
+    if hold.yielding or (node and node.label != holder.task_class.label):
+        return classes.all
+    found = classes.restartable & ~(classes.timed if hold.start < math.inf else 0) if holder.lending else 0
+    for place in () if hold.promised else holder.user.line.asks:
+        if not ordering.precedes(place[OWNER], holder):
+            break
+        found |= place[CLASS_BIT]
+    return found
+
+
+def _reopen_kept_offers(state: State) -> None:
+    """Has those kept offers answered again that new demand might be allowed to use."""
+    demanding, state.changes.demanding = state.changes.demanding, {}
+    # Any change of usage may bring an ask within its guarantee, or out of it.
+    for ask in list(state.holds.passable) if state.changes.reordered else ():
+        if not (ask.hold_wait and (ask.hold_wait.lending or ask.hold_wait.yielding)):
+            del state.holds.passable[ask]
+        for node in (node for hold in ask.holds for node in hold.nodes):
+            state.offers.reopen(node)
+    if not demanding or state.classes.all == state.classes.gangs:
+        return
+    for node in state.offers.kept:
+        if node.unclaimed & CPUS or any(
+            hold.ask.leaf in demanding or hold.start < math.inf or hold.ask.lending or hold.yielding or node.shared
+            for hold in node.claims
+        ):
+            state.offers.reopen(node)

@@ -1,132 +1,150 @@
 """What the master says of itself and its agents."""
 
 import math
-from functools import partial
 
-from heddle.core.accounting import starvation as hunger
+from heddle.core.accounting import capacity, starvation
 from heddle.core.cluster import offers, statuses
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 from heddle.core.plan import holds
-from heddle.core.values.events import (
-    Connected,
-    Disconnected,
-    MaintenancePlanned,
-    NodeLost,
-    Offered,
-    Rescinded,
-    Surveyed,
-    Vacated,
-)
+from heddle.core.values import events
 from heddle.core.values.records import AttemptState
-from heddle.core.values.resources import most, pack
+from heddle.core.values.resources import Amounts, Vector, most
 
 
-def connect(state: State, event: Connected) -> None:
-    disconnect(state, Disconnected())
-    state.supply.connected = state.unsettled = True
-    state.supply.connected_at = state.now
-    hunger.start_over(state)
+def on_connected(state: State, event: events.Connected) -> None:
+    on_disconnected(state, events.Disconnected())
+    state.offers.connected, state.offers.connected_at = True, state.now
+    state.changes.offers_changed()
+    starvation.start_over(state)
     # This may be a new master, which its agents have yet to find.
     state.cluster.settled = not state.cluster.surveyed
     for attempt in state.attempts.values():
         statuses.repeat_commands(state, attempt)
-        if attempt.state is AttemptState.UNREACHABLE:
+        if attempt.record.state is AttemptState.UNREACHABLE:
             statuses.lose_touch(state, attempt)
 
 
-def disconnect(state: State, event: Disconnected) -> None:
-    supply = state.supply
-    for offer_id in list(supply.node_of):
-        offers.rescind(state, offer_id)
-    supply.connected = supply.suppressed = False
-    supply.version += 1
-    supply.refused.clear()
-    supply.crumbs.clear()
-    supply.freed.clear()
-    supply.awaited.clear()
+def on_disconnected(state: State, event: events.Disconnected) -> None:
     for node in state.cluster.nodes.values():
-        node.expected = 0
+        if node.offers:
+            holds.lose_placeholders(node)
+        state.offers.forget(node)
+    state.offers.connected = state.offers.suppressed = False
 
 
-def offer(state: State, event: Offered) -> None:
-    node, size = state.cluster.node(event.agent), pack(event.resources)
-    if node.lost or (node.agent is not event.agent and node.agent != event.agent):
-        node.lost, state.reshaped = False, True
-    if node.draining:
-        node.draining, state.service_changed = False, True
-    node.agent = event.agent
+def on_offer(state: State, event: events.Offered) -> None:
+    node, size = state.cluster.node(event.agent), _pack(state, event.resources)
+    if node.agent is not event.agent or not node.usable:
+        if node.lost or node.agent != event.agent:
+            state.changes.topology_changed()
+        node.agent, node.lost, node.draining = event.agent, False, False
+        update_service(state, node)
     if node.maintenance != event.maintenance:
-        plan_maintenance(state, MaintenancePlanned(event.agent.id, event.maintenance))
-    offers.receive(state, node, event.offer_id, size)
+        on_maintenance(state, events.MaintenancePlanned(event.agent.id, event.maintenance))
+    state.offers.receive(node, event.offer_id, size)
+    state.changes.offers_changed()
+    if event.reserved:
+        state.offers.reserved.add(node)
     if not node.listed and (total := most(node.total, node.used + node.free)) != node.total:
-        node.resize(total)
-        state.reshaped = True
+        node.resize(total, 0, node.withheld)
+        state.changes.topology_changed()
+    if node.capacity != node.total:
+        capacity.note_offers(state, node)
 
 
-def rescind(state: State, event: Rescinded) -> None:
-    offers.rescind(state, event.offer_id)
+def on_rescind(state: State, event: events.Rescinded) -> None:
+    if node := state.offers.node_of(event.offer_id):
+        holds.lose_placeholders(node)
+        state.offers.rescind(node, event.offer_id)
+        if node.claims:
+            state.offers.expect(node)
 
 
-def survey(state: State, event: Surveyed) -> None:
-    cluster = state.cluster
-    listed = set()
+def on_agent_list(state: State, event: events.Surveyed) -> None:
+    cluster, listed = state.cluster, set()
     for listing in event.agents:
-        node, total = cluster.node(listing.agent), pack(listing.total)
+        node, total = cluster.node(listing.agent), _pack(state, listing.total)
         listed.add(node)
-        joined = node.lost or (node.draining and not listing.draining)
         if node.lost or not node.listed or node.total != total or node.agent != listing.agent:
-            node.agent, node.lost, node.listed, state.reshaped = listing.agent, False, True, True
-            node.resize(total)
-        if node.draining != listing.draining:
-            node.draining = listing.draining
-            holds.release_node(state, node)
-            _note_service(state)
-        if joined and not (node.offers or node.expected):
-            offers.expect(state, node, node.vacant())
+            node.resize(total, node.foreign, 0)
+            state.changes.topology_changed()
+        node.agent, node.lost, node.listed, node.draining = listing.agent, False, True, listing.draining
+        if listing.foreign or node.foreign:
+            capacity.set_others_use(state, node, state.dimensions.pack(listing.foreign), node.withheld)
+        update_service(state, node)
+        if listing.reserved and node.usable and node not in state.offers.reserved:
+            state.offers.reserved.add(node)
+            state.offers.expect(node)
+        elif not listing.reserved and node in state.offers.reserved:
+            offers.note_unreserved(state, node)
     if event.complete:
-        # One that we hold an offer of has joined since the list was made.
+        # A node that we have an offer of has joined since the list was made.
         for node in [node for node in cluster.nodes.values() if not (node in listed or node.lost or node.offers)]:
             _remove(state, node)
-    state.reshaped |= cluster.quota != event.quota or (event.complete and not cluster.surveyed)
-    state.preempt_due |= event.complete and not cluster.settled
+    if cluster.quota != event.quota or (event.complete and not cluster.surveyed):
+        state.changes.topology_changed()
+    if event.complete and not cluster.settled:
+        state.changes.victims_changed()
     cluster.quota, cluster.settled = event.quota, event.complete
     cluster.surveyed |= event.complete
 
 
-def lose_node(state: State, event: NodeLost) -> None:
+def on_node_lost(state: State, event: events.NodeLost) -> None:
     if node := state.cluster.nodes.get(event.node_id):
         _remove(state, node)
         for attempt in node.attempts:
-            if attempt.state is not AttemptState.UNREACHABLE:
+            if attempt.record.state is not AttemptState.UNREACHABLE:
                 statuses.lose_touch(state, attempt)
-                state.decision.attempts[attempt.id] = attempt
 
 
-def vacate(state: State, event: Vacated) -> None:
+def on_vacated(state: State, event: events.Vacated) -> None:
     if node := state.cluster.nodes.get(event.node_id):
-        offers.expect(state, node, 0)
+        state.offers.expect(node)
 
 
-def plan_maintenance(state: State, event: MaintenancePlanned) -> None:
+def on_maintenance(state: State, event: events.MaintenancePlanned) -> None:
     node = state.cluster.nodes.get(event.node_id)
     if node and node.maintenance != event.window:
         node.maintenance = event.window
         holds.release_node(state, node)
-        _note_service(state)
+        state.changes.availability_changed()
         for at in (event.window.start, event.window.end) if event.window else ():
             if state.now < at < math.inf:
-                state.timers.set(at, partial(_note_service, state))
+                state.timers.set(at, Due.AVAILABILITY)
 
 
-def _note_service(state: State) -> None:
-    state.service_changed = state.supply.new_demand = state.unsettled = True
+def update_service(state: State, node: Node) -> None:
+    """Follows up on a node's being lost, draining or blacklisted, or no longer so."""
+    if node.usable == node.in_service:
+        return
+    if node.usable:
+        holds.release_node(state, node)
+    capacity.update_service(state, node)
+    if node.usable:
+        state.cluster.awaited.pop(node, None)
+        if not node.offers:
+            state.offers.expect(node)
+
+
+def stop_awaiting(state: State, node: Node) -> None:
+    if state.cluster.awaited.get(node, math.inf) <= state.now:
+        del state.cluster.awaited[node]
+        state.changes.topology_changed()
+
+
+def _pack(state: State, amounts: Amounts) -> Vector:
+    if state.dimensions.add(amounts):
+        state.changes.resource_discovered()
+    return state.dimensions.pack(amounts)
 
 
 def _remove(state: State, node: Node) -> None:
-    node.lost, node.expected, state.reshaped = True, 0, True
-    for offer_id in list(node.offers):
-        offers.rescind(state, offer_id)
-    holds.release_node(state, node)
-    for nodes in (state.supply.refused, state.supply.freed):
-        nodes.pop(node, None)
+    if node.usable:
+        state.cluster.awaited[node] = until = state.now + state.policy.faults.unreachable_timeout
+        state.timers.set(until, Due.LOST_NODE_EXPIRY, node)
+    node.lost = True
+    update_service(state, node)
+    state.offers.forget(node)
+    state.changes.topology_changed()

@@ -1,11 +1,10 @@
 """Carries out what the `Breaker` decides: holding jobs, probing, and resuming."""
 
-from functools import partial
-
-from heddle.core.accounting import demand
 from heddle.core.cluster import blacklist
-from heddle.core.model.jobs import Attempt
+from heddle.core.lifecycle import gates
+from heddle.core.model.jobs import Attempt, Gate
 from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 
 
 def launch_failed(state: State, attempt: Attempt) -> bool:
@@ -13,12 +12,12 @@ def launch_failed(state: State, attempt: Attempt) -> bool:
     breaker = state.breaker
     if breaker.is_stale(state.now):
         _resume(state)
-    if not breaker.note_failure(attempt, state.now):
+    if not breaker.note_failure(attempt.record, state.now):
         return False
     if not breaker.paused and breaker.streak.count >= state.policy.faults.launch_failures:
         _plan_probes(state)
     if breaker.paused:
-        demand.hold_for_probe(state, attempt.ask.job)
+        gates.wait_for_probe(state, attempt.ask.job)
     return True
 
 
@@ -26,8 +25,8 @@ def launch_worked(state: State, attempt: Attempt) -> None:
     breaker = state.breaker
     if not breaker.failed_at:
         return
-    breaker.note_success(attempt, state.now)
-    if breaker.paused and attempt.node_id in breaker.streak.nodes:
+    breaker.note_success(attempt.record, state.now)
+    if breaker.paused and attempt.record.node_id in breaker.streak.nodes:
         # The cause has passed, so these failures are no ground for setting an agent aside.
         for node_id in breaker.streak.nodes & state.cluster.nodes.keys():
             state.cluster.nodes[node_id].failing_since = None
@@ -37,10 +36,10 @@ def launch_worked(state: State, attempt: Attempt) -> None:
 
 
 def _plan_probes(state: State) -> None:
-    state.breaker.timer = state.timers.set(state.now + state.breaker.next_wait(), partial(_probe, state))
+    state.breaker.timer = state.timers.set(state.now + state.breaker.next_wait(), Due.PROBE)
 
 
-def _probe(state: State) -> None:
+def probe(state: State) -> None:
     if state.breaker.is_stale(state.now):
         _resume(state)
     else:
@@ -52,11 +51,11 @@ def _probe(state: State) -> None:
 
 
 def _resume(state: State) -> None:
-    state.preempt_due |= state.breaker.paused
+    state.changes.victims_changed()
     state.timers.cancel(state.breaker.timer)
     _review(state, state.breaker.reset())
 
 
 def _review(state: State, job_ids: list[str]) -> None:
     for job_id in job_ids:
-        demand.review_job(state, state.jobs[job_id])
+        gates.set_for_job(state, state.jobs[job_id], Gate.LAUNCH_PAUSE, closed=False)

@@ -1,81 +1,98 @@
-"""Being a good neighbour: every offer is used, held for a reason or declined."""
+"""Being a good neighbour: every offer is used, kept for a hold or declined.
 
+Under a quota, Mesos counts an offer in full against the role's limit, so keeping one would keep the others from coming.
+There a hold keeps no offers while it waits. Once a gang is ready, it has Mesos reserve its slots node by node, and then
+collects the offers of all at once: reserved resources are offered whatever is left of the quota.
+"""
+
+from heddle.core.model.holds import Hold
 from heddle.core.model.nodes import Node
+from heddle.core.model.offers import Unoffered
 from heddle.core.model.state import State
-from heddle.core.plan import holds
-from heddle.core.values.commands import Decline, Launch
-from heddle.core.values.resources import SMALLEST_TASK, Vector, fits, lacking, pack
+from heddle.core.plan import timeline
+from heddle.core.values.commands import Decline, Launch, Reserve
+from heddle.core.values.resources import SMALLEST_TASK, Dimensions, fits, lacking
 
-SMALLEST = pack(SMALLEST_TASK)
-REFUSE = 30.0
+SMALLEST = Dimensions().pack(SMALLEST_TASK)
 # A filter never hides a larger offer, so what no task could use can be refused for long.
-REFUSE_CRUMBS = 3600.0
-
-
-def receive(state: State, node: Node, offer_id: str, size: Vector) -> None:
-    supply = state.supply
-    if offer_id in supply.node_of:
-        return
-    supply.node_of[offer_id] = node
-    node.offers[offer_id] = size
-    if size == node.expected:
-        node.expected = 0
-    else:
-        node.expected = lacking(node.expected, size)
-        supply.version += 1
-    if node.overlap or node.suspended:
-        node.reckon()
-    else:
-        node.free += size
-    supply.refused.pop(node, None)
-    supply.freed.pop(node, None)
-    supply.crumbs.discard(node)
-    if not node.expected:
-        supply.awaited.pop(node, None)
-    state.in_hand[node] = None
-    state.unsettled = True
-
-
-def rescind(state: State, offer_id: str) -> None:
-    if node := state.supply.node_of.pop(offer_id, None):
-        del node.offers[offer_id]
-        node.reckon()
-        holds.lose_placeholders(state, node)
-
-
-def expect(state: State, node: Node, size: Vector) -> None:
-    """Room has come free, and Mesos will offer it in its own time."""
-    node.expected += size
-    state.supply.version += 1
-    state.supply.awaited.pop(node, None)
-    if node.usable:
-        state.supply.freed[node] = None
+REFUSE = {Unoffered.FREED: 0.0, Unoffered.REFUSED: 30.0, Unoffered.UNUSABLE: 3600.0}
 
 
 def answer(state: State) -> None:
-    supply, commands = state.supply, state.decision.commands
+    """Sends the launches, and keeps or gives back every other offer. An interrupted round keeps them all."""
+    offers, journal, interrupted = state.offers, state.journal, state.allocation.interrupted
     declined: dict[float, list[str]] = {}
-    for node in state.in_hand:
-        held = node.reservations or (state.gatherings and holds.gang_on(state, node))
-        if not node.offers or (held and not node.launching):
+    nodes, offers.unanswered = offers.unanswered, {}
+    for node in nodes:
+        if not node.offers:
             continue
-        left, offer_ids = node.unspent() if node.overlap or node.suspended else node.free, list(node.offers)
-        useful = fits(SMALLEST, left)
-        refuse = 0.0 if held else REFUSE if useful else REFUSE_CRUMBS
+        wanted = interrupted or (bool(node.claims) and _is_kept(state, node))
         if node.launching:
-            commands.append(Launch(node.agent.id, offer_ids, node.launching, refuse))
-            node.launching = []
-        else:
-            declined.setdefault(refuse, []).extend(offer_ids)
-        for offer_id in offer_ids:
-            del supply.node_of[offer_id]
-        node.offers.clear()
-        node.free = 0
-        node.expected += left
-        supply.awaited.pop(node, None)
-        if useful and node.usable:
-            (supply.freed if held else supply.refused)[node] = None
-        else:
-            supply.crumbs.add(node)
-    commands += [Decline(offer_ids, refuse) for refuse, offer_ids in declined.items()]
-    state.in_hand.clear()
+            rest = Unoffered.FREED if wanted else _rest_of(node)
+            attempts, node.launching = [attempt.record for attempt in node.launching], []
+            journal.send(Launch(node.agent.id, offers.give_back(node, rest), attempts, REFUSE[rest]))
+            if node in offers.reserved:
+                _note_reserved(state, node, [])
+        elif wanted:
+            (offers.unanswered if interrupted else offers.kept)[node] = None
+        elif not ((node.claims or node in offers.reserved) and _change_reservation(state, node)):
+            rest = _rest_of(node)
+            declined.setdefault(REFUSE[rest], []).extend(offers.give_back(node, rest))
+    for refuse, offer_ids in declined.items():
+        journal.send(Decline(offer_ids, refuse))
+    for hold in state.holds.gangs if offers.reserved else ():
+        for node in hold.reserved if _has_all_within_reach(hold) else ():
+            if node in offers.refused:
+                offers.expect(node)
+
+
+def note_unreserved(state: State, node: Node) -> None:
+    """Has the gangs that count on a reservation of the node ask for it again, since the master lists none."""
+    for hold in node.claims:
+        if node in hold.reserved:
+            hold.reserved.discard(node)
+            state.offers.expect(node)
+            for member in hold.nodes:
+                state.offers.reopen(member)
+
+
+def _rest_of(node: Node) -> Unoffered:
+    left = node.unspent() if node.oversubscribed or node.suspended else node.free
+    return Unoffered.REFUSED if node.usable and fits(SMALLEST, left) else Unoffered.UNUSABLE
+
+
+def _is_kept(state: State, node: Node) -> bool:
+    if state.cluster.rationed:
+        return any(hold.ready and hold.ask.task_class.gang and _has_all_within_reach(hold) for hold in node.claims)
+    holds = [hold for hold in node.claims if hold.binding and not (hold.over_limit and not hold.urgent)]
+    return any(hold.charged or hold.ready for hold in holds) or (
+        bool(holds) and not fits(node.free, timeline.available_on(node))
+    )
+
+
+def _has_all_within_reach(hold: Hold) -> bool:
+    """Returns whether each of the gang's nodes is either offered now, or reserved and so sure to be."""
+    return all(node in hold.reserved or fits(size, node.free) for node, size in hold.nodes.items())
+
+
+def _change_reservation(state: State, node: Node) -> bool:
+    """Has Mesos reserve what ready gangs claim on the node, and no more. Returns False if that is so already."""
+    gangs = [hold for hold in node.claims if hold.ready and hold.ask.task_class.gang and state.cluster.rationed]
+    size = sum(node.claims[hold] for hold in gangs)
+    if gangs and (all(node in hold.reserved for hold in gangs) or lacking(size, node.free)):
+        return False
+    if not gangs and node not in state.offers.reserved:
+        return False
+    offer_ids = state.offers.give_back(node, Unoffered.REFUSED)
+    state.journal.send(Reserve(node.agent.id, offer_ids, state.dimensions.unpack(size), REFUSE[Unoffered.REFUSED]))
+    _note_reserved(state, node, gangs)
+    return True
+
+
+def _note_reserved(state: State, node: Node, gangs: list[Hold]) -> None:
+    (state.offers.reserved.add if gangs else state.offers.reserved.discard)(node)
+    for hold in node.claims:
+        hold.reserved.discard(node)
+    for hold in gangs:
+        hold.reserved.add(node)
+        hold.progress_at = state.now

@@ -1,89 +1,86 @@
 """Asking Mesos for offers when there is work for them, and for none when there is not."""
 
-import math
-from itertools import takewhile
-
-from heddle.core.accounting import locality as delays
-from heddle.core.accounting import ordering as line
+from heddle.core.accounting import capacity, locality, ordering
 from heddle.core.model.nodes import Node
-from heddle.core.model.state import State, Supply
-from heddle.core.plan import holds
+from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 from heddle.core.values.commands import Revive, Suppress
-from heddle.core.values.resources import fits
+from heddle.core.values.resources import CPUS, LEAST_CPUS, fits, lacking
 
 # A revive brings back every node that we refused, so the more there are, the longer the pause after it.
 PAUSE, PAUSE_PER_NODE, LONGEST_PAUSE = 0.01, 0.0005, 2.0
 BURST = 0.05
 # Up to this pause, a revive is cheap enough to send on the chance that it helps.
 CHEAP = 0.25
-# Room that has not been offered within this time has gone to another framework.
-PATIENCE = 10.0
+# Resources that have not been offered within this time of a revive have gone to another framework.
+OFFER_TIMEOUT = 10.0
 
 
-def regulate(state: State) -> None:
-    supply = state.supply
-    if not supply.connected:
+def revive_or_suppress(state: State) -> None:
+    offers, changes = state.offers, state.changes
+    if not offers.connected:
         return
-    holding = bool(state.reservations or state.gatherings or state.suspensions)
-    # Only an offer tells that a node's maintenance is called off.
-    if not (state.wanting or holding or state.stranded):
+    roots = state.tree.root.partitions.values()
+    if not (any(root.pending for root in roots) or state.suspensions or state.awaiting_nodes or offers.reserved):
         # Until the master has listed its agents, offers are all that we know of them.
-        if not supply.suppressed and (state.cluster.surveyed or state.policy.total):
-            supply.suppressed = True
-            state.decision.commands.append(Suppress())
-        supply.new_demand = supply.outdated = False
-        return
-    waiting = supply.short or holding or state.parked > 0
-    news = supply.freed or (supply.refused and (supply.new_demand or supply.outdated))
-    if not (supply.suppressed or (waiting and news)):
-        supply.new_demand = supply.outdated = False
-    elif state.now >= supply.revive_at:
+        if not offers.suppressed and (state.cluster.surveyed or state.policy.total):
+            offers.suppressed = True
+            state.journal.send(Suppress())
+    elif offers.suppressed or (_has_news(state) and _is_waiting(state)):
+        if state.now < offers.revive_at:
+            offers.timer = state.timers.bring_forward(offers.timer, offers.revive_at, Due.DECISION)
+            return
         _consider_reviving(state)
-    elif not (supply.reminder and supply.reminder.action):
-        supply.reminder = state.timers.set(supply.revive_at, lambda: None)
+    changes.unseen_demand = changes.eased_demand = False
 
 
-def give_up_waiting(state: State) -> None:
-    awaited = state.supply.awaited
-    for node in list(takewhile(lambda node: awaited[node] <= state.now, awaited)):
-        del awaited[node]
-        node.expected = 0
-        state.supply.version += 1
-        if node.held:
-            state.unsettled = True
-            if holds.promise(node, holds.reserved_on(node), state.now) == math.inf:
-                for reservation in [each for each in node.reservations if each.backed]:
-                    holds.abandon(state, reservation)
+def give_up_on_overdue(state: State) -> None:
+    for node in state.offers.take_overdue(state.now):
+        if lacking(node.vacant(), node.free) & CPUS >= LEAST_CPUS:  # Mesos may keep less than that to itself
+            capacity.note_withheld(state, node)
+
+
+def _has_news(state: State) -> bool:
+    offers, changes = state.offers, state.changes
+    return bool(offers.freed or (offers.refused and (changes.unseen_demand or changes.eased_demand)))
+
+
+def _is_waiting(state: State) -> bool:
+    """Returns whether anything waits for resources, and not just for a limit."""
+    if state.holds.all or state.suspensions or state.clocks.parked or state.offers.reserved:
+        return True
+    return any(ordering.first(root, state.classes.all) for root in state.tree.root.partitions.values())
 
 
 def _consider_reviving(state: State) -> None:
-    supply = state.supply
-    pause = min(LONGEST_PAUSE, PAUSE + PAUSE_PER_NODE * (len(supply.refused) + len(supply.crumbs)))
-    on_the_chance = pause <= CHEAP and (supply.freed or supply.new_demand)
-    if supply.suppressed or on_the_chance or _wants_what_it_refused(state):
-        _await(supply, supply.refused, state.now)
-        supply.crumbs.clear()
-        supply.suppressed = False
-        state.decision.commands.append(Revive())
-    _await(supply, supply.freed, state.now)
-    supply.revive_at = max(supply.revive_at, state.now - BURST) + pause
-    supply.new_demand = supply.outdated = False
+    offers = state.offers
+    pause = min(LONGEST_PAUSE, PAUSE + PAUSE_PER_NODE * (len(offers.refused) + len(offers.unusable)))
+    on_the_chance = pause <= CHEAP and state.classes.all != state.classes.gangs
+    if offers.suppressed or (on_the_chance and (offers.freed or state.changes.unseen_demand)) or _wants_refused(state):
+        offers.note_revive(state.now + OFFER_TIMEOUT)
+        state.journal.send(Revive())
+    offers.freed.clear()
+    offers.revive_at = max(offers.revive_at, state.now - BURST) + pause
 
 
-def _await(supply: Supply, nodes: dict[Node, None], now: float) -> None:
-    for node in nodes:
-        supply.awaited.setdefault(node, now + PATIENCE)
-    nodes.clear()
-
-
-def _wants_what_it_refused(state: State) -> bool:
-    refused, kinds = state.supply.refused, 0
-    for node in refused:
-        # What a reservation lacks beyond the refused room will come in a larger offer, which no filter hides.
-        if node.claim is not None or (node.reservations and fits(holds.reserved_on(node), node.known_room())):
+def _wants_refused(state: State) -> bool:
+    """Returns whether something waits for resources that a filter may hide."""
+    offers, classes, fitting = state.offers, 0, state.classes.fitting
+    if any(_is_needed(state, node) for node in offers.freed if node.claims or node in offers.reserved):
+        return True
+    for node in offers.refused:
+        vacant = node.vacant()
+        if (node.claims or node in offers.reserved) and _is_needed(state, node):
             return True
-        listeners = delays.parked_for(state, node, node.expected) if state.parked else ()
-        if any(fits(ask.size, node.expected) for ask in listeners):
+        if state.clocks.parked and any(fits(ask.size, vacant) for ask in locality.parked_for(state, node, vacant)):
             return True
-        kinds |= state.kinds.fitting(node.expected)
-    return any(line.first(root, kinds) for root in state.tree.root.shares.values())
+        classes |= fitting(vacant)
+    return any(ordering.first(root, classes & ~state.classes.gangs) for root in state.tree.root.partitions.values())
+
+
+def _is_needed(state: State, node: Node) -> bool:
+    """Returns whether a hold wants the node's offer now, or a reservation that none wants must be undone."""
+    if node in state.offers.reserved and not any(node in hold.reserved for hold in node.claims):
+        return True
+    keeps = not state.cluster.rationed
+    return any(hold.ready or (keeps and hold.charged and hold.ask.task_class.gang) for hold in node.claims)

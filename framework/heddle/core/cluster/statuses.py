@@ -1,167 +1,172 @@
 """What the cluster says of attempts. Reports may come twice, late or not at all, and none of that is an error."""
 
 from collections.abc import Callable
-from functools import partial
 
-from heddle.core.accounting import ledger
-from heddle.core.accounting import usage as consumption
-from heddle.core.cluster import blacklist as health
-from heddle.core.cluster import launch_pause, offers
-from heddle.core.lifecycle import progress, retries
-from heddle.core.lifecycle import termination as endings
-from heddle.core.model import grace
+from heddle.core.accounting import capacity, launching, ledger
+from heddle.core.cluster import blacklist, launch_pause
+from heddle.core.lifecycle import progress, retries, tasks, termination
 from heddle.core.model.jobs import Attempt
 from heddle.core.model.state import State
-from heddle.core.plan import suspension
+from heddle.core.model.timers import Due
+from heddle.core.plan import holds, suspension
 from heddle.core.values.commands import Kill
 from heddle.core.values.events import Status
-from heddle.core.values.records import AttemptState, Report
+from heddle.core.values.records import AttemptState, Outcome, Report
 from heddle.core.values.resources import most
 
 
-def hear(state: State, status: Status) -> None:
+def on_status(state: State, status: Status) -> None:
     attempt = state.attempts.get(status.attempt_id)
     if attempt is None:
         if status.report in (Report.STARTING, Report.FETCHING, Report.RUNNING):
-            # It was written off, and another attempt may have taken its place.
-            state.decision.commands.append(Kill(status.attempt_id, status.node_id))
+            # It was declared lost, and another attempt may have taken its place.
+            state.journal.send(Kill(status.attempt_id, status.node_id))
         return
-    if status.sandbox and not attempt.sandbox:
-        attempt.sandbox = status.sandbox
-        state.decision.attempts[attempt.id] = attempt
-    if status.report in retries.OUTCOMES:
-        attempt.exit_code, attempt.message = status.exit_code, status.message
-        attempt.stderr_tail = status.stderr_tail
-        if status.cluster_fault and not attempt.stopping:
-            attempt.excused = launch_pause.launch_failed(state, attempt)
-        end(state, attempt, status.report, _time_of(state, attempt, status))
-    elif change := CHANGES.get((attempt.state, status.report)):
-        had_started = attempt.started is not None
-        if attempt.state is AttemptState.STAGING and status.report in (Report.FETCHING, Report.RUNNING):
-            launch_pause.launch_worked(state, attempt)
-        change(state, attempt)
-        if attempt.started is not None and not had_started:
-            attempt.started = _time_of(state, attempt, status)
-        state.decision.attempts[attempt.id] = attempt
+    if status.sandbox and not attempt.record.sandbox:
+        attempt.edit().sandbox = status.sandbox
+    report = _executor_end(attempt, status) if status.report is Report.EXECUTOR_ENDED else status.report
+    if report in retries.OUTCOMES:
+        record = attempt.edit()
+        record.exit_code, record.message, record.stderr_tail = status.exit_code, status.message, status.stderr_tail
+        if status.cluster_fault and record.state is AttemptState.STAGING:
+            record.message = status.diagnosis or status.message
+            if not record.stopping:
+                record.excused = launch_pause.launch_failed(state, attempt)
+        end(state, attempt, report, _time_of(state, attempt, status))
+    elif change := CHANGES.get((attempt.record.state, status.report)):
+        change(state, attempt, _time_of(state, attempt, status))
     else:
-        if attempt.node.lost:
-            _notice_node(state, attempt)
-        if status.report is Report.RUNNING and attempt.made_way_for and not attempt.stopping:
-            suspension.tell(state, attempt)
+        _notice_node(state, attempt)
+        if status.report is Report.RUNNING and attempt.record.made_way_for and not attempt.record.stopping:
+            suspension.send_state(state, attempt)
+
+
+def end(state: State, attempt: Attempt, report: Report, when: float) -> None:
+    ask, node, record = attempt.ask, attempt.node, attempt.edit()
+    record.outcome = retries.outcome_of(record, report, ask.tries_of(record.index))
+    if record.state is not AttemptState.UNREACHABLE:
+        state.offers.expect(node)
+    record.state, record.report, record.ended = AttemptState.ENDED, report, when
+    if record.started is not None and record.started > when:
+        record.started = when
+    state.journal.decision.usage.append(ledger.interval(state, attempt, when))
+    if attempt.reminder or attempt.unreachable_timeout:
+        state.timers.cancel(attempt.reminder)
+        state.timers.cancel(attempt.unreachable_timeout)
+    launching.unregister(state, attempt)
+    if record.borrowed_from:
+        holds.count_borrower(state, attempt, -1)
+    if record.suspended_at is not None:
+        suspension.forget(state, attempt, when)
+    node.last_end = state.now
+    state.changes.capacity_freed(node)
+    if node.offers:
+        node.recount_free()
+        state.offers.reopen(node)
+    bad_before = ask.history.bad_hosts and set(ask.history.bad_hosts)
+    transition = tasks.apply(ask.job, record, state.policy.faults)
+    if report in (Report.LAUNCH_FAILED, Report.FETCH_FAILED) and not record.stopping:
+        blacklist.launch_failed(state, attempt)
+    elif report is Report.FINISHED and (node.failing_since is not None or ask.blacklist):
+        blacklist.launch_worked(state, attempt)
+    if bad := ask.history.bad_hosts:
+        failed_here = {record.hostname} if record.outcome is Outcome.FAILED else set()
+        blacklist.avoid_bad_hosts(state, attempt, bad - (bad_before - failed_here))
+    progress.carry_out(state, ask, record.index, transition)
+
+
+def lose_touch(state: State, attempt: Attempt, when: float = 0.0) -> None:
+    """Marks the attempt as unreachable, and starts the wait after which it is declared lost."""
+    attempt.edit().state = AttemptState.UNREACHABLE
+    state.timers.cancel(attempt.unreachable_timeout)
+    wait = 0.0 if attempt.record.stopping else state.policy.faults.unreachable_timeout
+    attempt.unreachable_timeout = state.timers.set(state.now + wait, Due.UNREACHABLE_TIMEOUT, attempt)
+
+
+def declare_lost(state: State, attempt: Attempt) -> None:
+    # With no master, we would not have heard if it had come back. A new connection starts the wait again.
+    if state.offers.connected:
+        attempt.edit().message = "Its agent stayed unreachable."
+        end(state, attempt, Report.LOST, state.now)
+
+
+def repeat_commands(state: State, attempt: Attempt) -> None:
+    """Sends again whatever was last asked of the attempt, since that may not have arrived."""
+    if attempt.record.stopping:
+        termination.kill(state, attempt)
+    elif attempt.record.made_way_for:
+        suspension.send_state(state, attempt)
+
+
+def _executor_end(attempt: Attempt, status: Status) -> Report:
+    """Returns what the end of its executor means for the attempt. An unreachable one may have started unheard."""
+    if attempt.record.state is AttemptState.STAGING and status.crossed_exit:
+        return Report.MISSED_EXECUTOR
+    unstarted = attempt.record.state in (AttemptState.STAGING, AttemptState.FETCHING)
+    return Report.LAUNCH_FAILED if unstarted else Report.LOST
 
 
 def _time_of(state: State, attempt: Attempt, status: Status) -> float:
     """An agent's clock may be wrong, so it is believed only about what happened while we could not hear."""
-    if status.at is not None and attempt.launched <= status.at < state.supply.connected_at:
+    if status.at is not None and attempt.record.launched <= status.at < state.offers.connected_at:
         return max(status.at, ledger.open_since(attempt))
     return state.now
 
 
-def end(state: State, attempt: Attempt, report: Report, when: float) -> None:
-    ask, node = attempt.ask, attempt.node
-    job = ask.job
-    attempt.outcome = retries.outcome_of(attempt, report, job.gang_tries or ask.tries.get(attempt.index))
-    reachable = attempt.state is not AttemptState.UNREACHABLE
-    attempt.state, attempt.report, attempt.ended = AttemptState.ENDED, report, when
-    if attempt.started is not None and attempt.started > when:
-        attempt.started = when
-    state.decision.attempts[attempt.id] = attempt
-    state.decision.usage.append(ledger.stretch(attempt, when))
-    if attempt.reminder or attempt.write_off:
-        state.timers.cancel(attempt.reminder)
-        state.timers.cancel(attempt.write_off)
-    del state.attempts[attempt.id], ask.attempts[attempt]
-    job.live -= 1
-    ledger.occupy(attempt, node, -1)
-    ledger.charge(state, ask, -attempt.charge, 0, -attempt.charge if attempt.stopping else 0, attempt.charge - ask.size)
-    if attempt.stopping:
-        node.leaving -= attempt.charge
-    if attempt.suspended_at is not None:
-        suspension.forget(state, attempt, when)
-    consumption.count(ask, attempt, when)
-    node.last_end = state.now
-    if node.offers:
-        node.reckon()
-        state.in_hand[node] = None
-    if reachable:
-        offers.expect(state, node, ask.size - attempt.unclaimed_cpus)
-    if report in (Report.LAUNCH_FAILED, Report.FETCH_FAILED) and not attempt.stopping:
-        health.launch_failed(state, attempt)
-    elif report is Report.FINISHED and (node.failing_since is not None or ask.failed_on):
-        health.launch_worked(state, attempt)
-    progress.after_attempt(state, ask, attempt)
+def _fetch(state: State, attempt: Attempt, when: float) -> None:
+    launch_pause.launch_worked(state, attempt)
+    attempt.edit().state = AttemptState.FETCHING
 
 
-def lose_touch(state: State, attempt: Attempt) -> None:
-    attempt.state = AttemptState.UNREACHABLE
-    state.timers.cancel(attempt.write_off)
-    wait = 0.0 if attempt.stopping else state.policy.faults.unreachable_timeout
-    attempt.write_off = state.timers.set(state.now + wait, partial(_write_off, state, attempt))
-
-
-def _write_off(state: State, attempt: Attempt) -> None:
-    # With no master, we would not have heard if it had come back. A new connection starts the wait again.
-    if state.supply.connected:
-        attempt.message = "Its agent stayed unreachable."
-        end(state, attempt, Report.LOST, state.now)
-
-
-def _fetch(state: State, attempt: Attempt) -> None:
-    attempt.state = AttemptState.FETCHING
-
-
-def _run(state: State, attempt: Attempt) -> None:
-    attempt.state, attempt.started = AttemptState.RUNNING, state.now
-    if not attempt.stopping:
-        attempt.deadline = state.now + grace.span(attempt.ask.spec, attempt.max_kill_grace)
-    if attempt.node.failing_since is not None or attempt.ask.failed_on:
-        health.launch_worked(state, attempt)
+def _run(state: State, attempt: Attempt, when: float) -> None:
+    record = attempt.edit()
+    if record.state is AttemptState.STAGING and state.breaker.failed_at:
+        launch_pause.launch_worked(state, attempt)
+    record.state, record.started = AttemptState.RUNNING, when
+    if attempt.deadline < float("inf") and not record.stopping:
+        attempt.deadline = suspension.deadline(attempt)
+    if attempt.node.failing_since is not None or attempt.ask.blacklist:
+        blacklist.launch_worked(state, attempt)
     if attempt.node.lost:
         _notice_node(state, attempt)
 
 
-def _come_back(state: State, attempt: Attempt) -> None:
-    state.timers.cancel(attempt.write_off)
-    attempt.write_off = None
-    if attempt.started is None:
-        attempt.state = AttemptState.STAGING
+def _come_back(state: State, attempt: Attempt, when: float) -> None:
+    state.timers.cancel(attempt.unreachable_timeout)
+    attempt.unreachable_timeout, record = None, attempt.edit()
+    if record.started is None:
+        record.state = AttemptState.STAGING
     else:
-        attempt.state = AttemptState.RUNNING if attempt.suspended_at is None else AttemptState.SUSPENDED
+        record.state = AttemptState.RUNNING if record.suspended_at is None else AttemptState.SUSPENDED
     repeat_commands(state, attempt)
-    state.unsettled = True
+    state.changes.capacity_freed(attempt.node)
+    state.changes.victims_changed()
 
 
-def _come_back_fetching(state: State, attempt: Attempt) -> None:
-    _come_back(state, attempt)
-    if attempt.state is AttemptState.STAGING:
-        _fetch(state, attempt)
+def _come_back_fetching(state: State, attempt: Attempt, when: float) -> None:
+    _come_back(state, attempt, when)
+    if attempt.record.state is AttemptState.STAGING:
+        _fetch(state, attempt, when)
 
 
-def _come_back_running(state: State, attempt: Attempt) -> None:
-    _come_back(state, attempt)
-    if attempt.state is AttemptState.STAGING:
-        _run(state, attempt)
-
-
-def repeat_commands(state: State, attempt: Attempt) -> None:
-    """Whatever was last asked of it may not have arrived."""
-    if attempt.stopping:
-        endings.kill(state, attempt)
-    elif attempt.made_way_for:
-        suspension.tell(state, attempt)
+def _come_back_running(state: State, attempt: Attempt, when: float) -> None:
+    _come_back(state, attempt, when)
+    if attempt.record.state is AttemptState.STAGING:
+        _run(state, attempt, when)
 
 
 def _notice_node(state: State, attempt: Attempt) -> None:
     """Without the master's list of agents, a full node is known only by its attempts."""
     node = attempt.node
-    if not state.cluster.surveyed and attempt.state is not AttemptState.UNREACHABLE:
+    if node.lost and not state.cluster.surveyed and attempt.record.state is not AttemptState.UNREACHABLE:
         node.lost = False
-        node.resize(most(node.total, node.used))
-        state.reshaped = True
+        node.resize(most(node.total, node.used), 0, 0)
+        capacity.update_service(state, node)
+        state.changes.topology_changed()
 
 
 # A report that ends an attempt does so from any state. Any other pair that is not listed changes nothing.
-CHANGES: dict[tuple[AttemptState, Report], Callable[[State, Attempt], None]] = {
+CHANGES: dict[tuple[AttemptState, Report], Callable[[State, Attempt, float], None]] = {
     (AttemptState.STAGING, Report.FETCHING): _fetch,
     (AttemptState.STAGING, Report.RUNNING): _run,
     (AttemptState.STAGING, Report.UNREACHABLE): lose_touch,

@@ -1,53 +1,50 @@
-"""Builds the views."""
+"""Builds the views: snapshots that share nothing mutable with the core."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from heddle.core.accounting import limits
-from heddle.core.accounting import starvation as hunger
-from heddle.core.accounting import usage as consumption
+from heddle.core.accounting import limits, starvation, usage
 from heddle.core.explain.why import Inquiry
-from heddle.core.model.accounts import Share
+from heddle.core.model.accounts import QueuePartition
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.queues import Queue
 from heddle.core.model.state import State
 from heddle.core.plan import holds
-from heddle.core.values.resources import Vector, unpack
+from heddle.core.values.resources import Vector
 from heddle.core.values.views import GroupProgress, JobView, NodeView, QueueView, UserView
 
 
-def of_job(job: Job, inquiry: Inquiry, now: float) -> JobView:
+def of_job(state: State, job: Job, inquiry: Inquiry) -> JobView:
     return JobView(
         groups=tuple(map(_progress, job.asks)),
         reasons=inquiry.reasons(job),
-        running=unpack(job.account.running),
-        reserved=unpack(job.account.reserved),
-        headroom=limits.headroom(job.asks[0]),
-        placeholders=job.gathering.collected if job.gathering else 0,
-        resource_seconds=consumption.resource_seconds(job, now),
+        running=state.dimensions.unpack(job.account.running),
+        reserved=state.dimensions.unpack(job.account.reserved),
+        headroom=limits.headroom(state, job.asks[0]),
+        placeholders=holds.placeholders_of(job),
+        resource_seconds=usage.resource_seconds(job, state.now),
     )
 
 
 def of_queues(state: State) -> Iterator[QueueView]:
-    pending, waiting = Counter[Share](), Counter[Queue]()
+    pending, waiting = Counter[QueuePartition](), Counter[Queue]()
     for job in state.jobs.values():
-        if job.held_back:
-            waiting.update(job.leaf.lineage())
+        if job.waiting_for_slot:
+            waiting.update(job.queue.lineage())
         for ask in job.asks:
-            if ask.backlog.count and not (ask.kind.gang and ask.reserved):
-                for share in ask.shares:
-                    pending[share] += ask.size * ask.backlog.count
-    for label in sorted(state.tree.root.shares):
+            for partition in ask.path if ask.backlog.count else ():
+                pending[partition] += ask.size * ask.backlog.count - ask.reserved
+    for label in sorted(state.tree.root.partitions):
         for queue in state.tree.root.subtree():
-            own = queue.shares.get(label)
+            own = queue.partitions.get(label)
             if own and (queue.may_use(label) or own.used):
-                yield _of_share(own, pending[own], waiting[queue])
+                yield _of_partition(state, own, pending[own], waiting[queue])
 
 
 def of_node(state: State, node: Node) -> NodeView:
-    agent = node.agent
-    conditions = {"lost": node.lost, "set_aside": node.set_aside_until, "draining": node.draining, "active": True}
+    agent, unpack = node.agent, state.dimensions.unpack
+    conditions = {"lost": node.lost, "set_aside": node.blacklisted_until, "draining": node.draining, "active": True}
     return NodeView(
         id=agent.id,
         hostname=agent.hostname,
@@ -58,39 +55,44 @@ def of_node(state: State, node: Node) -> NodeView:
         total=unpack(node.total),
         used=unpack(node.used),
         held=unpack(sum(node.offers.values())),
-        held_for=holds.holders(state, node),
+        held_for=holds.holders(node),
         tasks=len(node.attempts),
         maintenance=node.maintenance,
-        set_aside_until=node.set_aside_until,
+        set_aside_until=node.blacklisted_until,
     )
 
 
 def _progress(ask: Ask) -> GroupProgress:
-    total, running = ask.spec.count, len(ask.attempts)
-    return GroupProgress(
-        ask.spec.name, total, total - running - ask.succeeded - ask.failed, running, ask.succeeded, ask.failed
+    total, running, succeeded, failed = (
+        ask.spec.count,
+        len(ask.attempts),
+        ask.history.succeeded,
+        len(ask.history.failed),
     )
+    return GroupProgress(ask.spec.name, total, total - running - succeeded - failed, running, succeeded, failed)
 
 
-def _of_share(share: Share, pending: Vector, waiting_jobs: int) -> QueueView:
-    queue = share.queue
-    asks = {ask.tenant: ask for ask in share.members}
+def _of_partition(state: State, partition: QueuePartition, pending: Vector, waiting_jobs: int) -> QueueView:
+    queue, unpack = partition.queue, state.dimensions.unpack
+    asks = {ask.user: ask for ask in partition.members}
     return QueueView(
         path=queue.path,
-        label=share.label,
+        label=partition.label,
         leaf=queue.is_leaf,
         dynamic=queue.dynamic,
         state=queue.state,
         order=queue.settings.order,
-        guaranteed=share.guarantee,
-        max=share.maximum,
-        running=unpack(share.running),
-        reserved=unpack(share.reserved),
+        guaranteed=partition.guarantee.amounts,
+        max=partition.maximum,
+        running=unpack(partition.running),
+        reserved=unpack(partition.reserved),
         pending=unpack(pending),
-        preempting=unpack(share.leaving),
-        share=share.load_of(share.used),
-        starved_since=share.starved_since if hunger.is_starving(share, share) else None,
-        running_jobs=queue.tally.running_jobs,
+        preempting=unpack(partition.leaving),
+        share=partition.of_guarantee.of(partition.used),
+        starved_since=partition.starved_since
+        if queue.is_leaf and starvation.guaranteed_classes(state, partition)
+        else None,
+        running_jobs=queue.usage.running_jobs,
         waiting_jobs=waiting_jobs,
-        users=tuple(UserView(tenant.user, unpack(tenant.used), limits.headroom(ask)) for tenant, ask in asks.items()),
+        users=tuple(UserView(user.name, unpack(user.used), limits.headroom(state, ask)) for user, ask in asks.items()),
     )

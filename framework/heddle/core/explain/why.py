@@ -1,168 +1,160 @@
-"""Why a job's tasks wait. It puts to each ask the same questions that a round of allocation does."""
+"""The fifth law: `why` puts into reasons what the gates, the check of limits and the check of nodes return."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
 
-from heddle.core.accounting import limits
-from heddle.core.explain.why_no_room import NAMED, RoomInquiry, kept_off
+from heddle.core.accounting import guarantees, limits
+from heddle.core.explain.estimate import Estimates
+from heddle.core.explain.nodes import NodeInquiry
+from heddle.core.explain.turn import NAMED
 from heddle.core.lifecycle import feasibility
-from heddle.core.model.jobs import Ask, Gathering, Job
-from heddle.core.model.nodes import Node
+from heddle.core.model.holds import Hold, HoldKind
+from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.state import State
-from heddle.core.plan import holds
+from heddle.core.plan import checks, holds
 from heddle.core.values.reasons import Code, Reason
-from heddle.core.values.records import AttemptState, Level
-from heddle.core.values.resources import fits, lacking, least, shortfall, unpack
+from heddle.core.values.records import AttemptState
+from heddle.core.values.resources import lacking, least, shortfall
 
 # These come last, since they follow from whatever holds up the rest of the job.
-SECONDARY = (Code.AFTER,)
+SECONDARY = (Code.AFTER, Code.EXPECTED_START)
 
 
 class Inquiry:
-    """Good until the next event."""
+    """Answers questions about one state, and is good until the next event."""
 
     def __init__(self, state: State) -> None:
-        self._state = state
-        self._room = RoomInquiry(state)
+        self._state, self._nodes, self._estimates = state, NodeInquiry(state), Estimates(state)
 
     def reasons(self, job: Job) -> tuple[Reason, ...]:
-        """The most telling first."""
-        if job.ending:
+        """Returns why the job's tasks wait, the most telling reason first."""
+        if job.record.ending:
             return ()
-        if job.held_back:
-            tally, place = job.held_back
-            reason = tally.reason(Code.MAX_RUNNING_JOBS, tally.running_jobs, tally.cap.max_running_jobs)
-            return (replace(reason, names=(str(bisect_left(tally.waiting, place) + 1),)),)
-        breaker = self._state.breaker
-        if (job.id in breaker.held or job.id in breaker.streak.jobs) and (pause := breaker.reason()):
-            stuck = [ask.stuck for ask in job.asks if ask.stuck]
-            return (pause, *stuck, *(reason for ask in job.asks for reason in _attempts(ask)))
-        if job.gang_tries:
-            found = [*self._gang(job), *(reason for ask in job.asks for reason in _attempts(ask))]
-        else:
-            found = [reason for ask in job.asks for reason in (*self._group(ask), *_attempts(ask))]
-        return tuple(sorted(found, key=lambda reason: reason.code in SECONDARY))
+        state, found = self._state, list[Reason]()
+        if job.id in state.breaker.streak.jobs:
+            found += _launch_pause(state, job.asks[0])
+        for ask in job.asks:
+            if not (job.gang_tries and ask.group):
+                found += self._waiting(ask)
+            found += _attempts(ask)
+        unique = {(reason.code, reason.group, reason.node): reason for reason in found}
+        return tuple(sorted(unique.values(), key=lambda reason: reason.code in SECONDARY))
 
-    def _group(self, ask: Ask) -> Iterator[Reason]:
-        name = ask.spec.name
-        if ask.stuck and (ask.backlog.count or ask.awaited):
-            yield ask.stuck
-        elif ask.awaited:
-            waiting = (each for each in ask.job.asks if ask in each.followers and each.succeeded < each.spec.count)
-            left = {each.spec.name: each.spec.count - each.succeeded for each in waiting}
-            yield Reason(Code.AFTER, name, names=tuple(left), count=sum(left.values()))
-        else:
-            yield from self._reservation(ask)
-            if ask.backlog.count:
-                yield from self._backlog(ask)
-        if ask.cooling:
-            until = min(timer.at for timer in ask.cooling.values())
-            yield Reason(Code.BACKOFF, name, count=len(ask.cooling), until=until)
+    def _waiting(self, ask: Ask) -> Iterator[Reason]:
+        state = self._state
+        closed = (list(explain(state, ask)) for gate, explain in GATES.items() if gate in ask.gates)
+        if ask.gates:
+            yield from next(filter(None, closed), ())
+        elif ask.pending:
+            yield from self._pending(ask)
+        elif ask.job.gang_tries and any(each.record.stopping for each in ask.job.attempts):
+            yield from _restart(state, ask)
+        if ask.backing_off:
+            until = min(timer.at for timer in ask.backing_off.values())
+            yield Reason(Code.BACKOFF, ask.spec.name, count=len(ask.backing_off), until=until)
 
-    def _gang(self, job: Job) -> Iterator[Reason]:
-        state, lead = self._state, job.asks[0]
-        if job.restart or any(attempt.stopping for attempt in job.attempts):
-            yield Reason(Code.GANG_RESTARTING, count=job.live, until=job.restart.at if job.restart else None)
-        elif not lead.backlog.count:
-            return
-        elif lead.stuck:
-            yield lead.stuck
-        elif job.gathering and job.gathering.plan:
-            yield _collecting(job.gathering)
-        elif job.gathering:
-            yield kept_off(lead, list(filter(lead.kind.suits, state.cluster.present)))
-        elif reason := self._limit(lead):
-            yield reason
-        elif ahead := state.gatherings.get(job.label):
-            yield Reason(Code.GANG_AHEAD, names=(ahead.job.id,), until=holds.finite(ahead.promise))
-        else:
-            yield from self._room.reasons(lead)
+    def _pending(self, ask: Ask) -> Iterator[Reason]:
+        state, group = self._state, None if ask.task_class.gang else ask.spec.name
+        hold = self._nearest_hold(ask)
+        if state.cluster.surveyed and (unplaceable := feasibility.no_such_place(state, ask)):
+            yield unplaceable
+        blocker = checks.check_limits(checks.request_of(state, ask, hold))
+        # A hold's wait for its queue's headroom is told as that, unless it has a start in sight.
+        if hold and not (blocker and not hold.urgent and not hold.promised):
+            yield self._holding(hold)
+        elif blocker:
+            yield limits.explain(state, ask, blocker)
+        if not blocker and ask.wanting and not (hold and not hold.charged):
+            if hold and (blocker := checks.check_limits(checks.request_of(state, ask))):
+                yield limits.explain(state, ask, blocker)
+            elif not state.offers.connected:
+                yield Reason(Code.NO_MASTER)
+            else:
+                yield from self._nodes.reasons(ask)
+        elif hold and not hold.urgent:
+            yield from self._nodes.preemption_prospect(ask)[1]
+        if ask.hold_wait and ask.hold_wait.displaced and guarantees.wanted_by_others(ask):
+            yield Reason(Code.GUARANTEES_FIRST, group, ask.leaf.queue.path)
+        if not (hold and (hold.urgent or hold.promised)) and (start := self._estimates.start_of(ask, hold)):
+            yield Reason(Code.EXPECTED_START, group, until=start)
 
-    def _reservation(self, ask: Ask) -> Iterator[Reason]:
-        if not ask.reservations:
-            return
-        nearest = min(ask.reservations, key=lambda each: shortfall(ask.size, each.node.free))
-        node = nearest.node
-        yield Reason(
-            Code.PREEMPTING if nearest.backed else Code.RESERVED,
+    def _nearest_hold(self, ask: Ask) -> Hold | None:
+        """Returns the hold that is nearest to starting. One on standby counts only while it keeps something idle."""
+        shown = [hold for hold in ask.holds if hold.charged] or [hold for hold in ask.holds if self._nodes.keeps(hold)]
+
+        def distance(hold: Hold) -> tuple[bool, float, float]:
+            return not hold.urgent, hold.start, sum(shortfall(size, node.vacant()) for node, size in hold.nodes.items())
+
+        return min(shown, key=distance, default=None)
+
+    def _holding(self, hold: Hold) -> Reason:
+        ask, unpack = hold.ask, self._state.dimensions.unpack
+        until = max(hold.start, self._state.now) if hold.promised or hold.kind is HoldKind.PREEMPTION else None
+        preempting = hold.kind is HoldKind.PREEMPTION
+        earlier = (other for node in hold.nodes for other in node.claims if other.rank < hold.rank and other.charged)
+        if ask.task_class.gang and until is None and (ahead := next((h for h in earlier if h.collects), None)):
+            return Reason(Code.GANG_AHEAD, names=(ahead.ask.job.id,), until=ahead.start if ahead.promised else None)
+        if ask.task_class.gang:
+            count, members = holds.placeholders(hold), ask.job.spec.task_count
+            detail = "preempting" if preempting else None
+            return Reason(Code.GANG_COLLECTING, count=count, allowed=members, until=until, detail=detail)
+        node = hold.slots[0].node
+        return Reason(
+            Code.PREEMPTING if preempting else Code.RESERVED,
             ask.spec.name,
             node=node.agent.hostname,
-            needed=unpack(lacking(ask.size, node.free)),
-            available=unpack(least(ask.size, node.free)),
-            count=len(ask.reservations),
-            until=holds.finite(holds.promise(node, ask.size, self._state.now)),
+            needed=unpack(lacking(ask.size, node.vacant())),
+            available=unpack(least(ask.size, node.vacant())),
+            count=max(1, ask.held),
+            until=until,
         )
 
-    def _backlog(self, ask: Ask) -> Iterator[Reason]:
-        if self._state.cluster.surveyed and (homeless := feasibility.no_such_place(self._state, ask)):
-            yield homeless
-        if (reason := self._limit(ask)) or (ask.backlog.strict and (reason := self._strict_places(ask))):
-            yield reason
-        elif not ask.backlog.goes_anywhere(ask.waited) and (ask.passed_over_at is not None or ask.backlog.strict):
-            yield from _locality(ask)
-        elif ask.spread is not None and (reason := self._spread(ask, self._state.cluster.present)):
-            yield reason
-        else:
-            yield from self._room.reasons(ask)
 
-    def _limit(self, ask: Ask) -> Reason | None:
-        if account := limits.obstacle(ask, ask.step):
-            return limits.reason(ask, account)
-        if (keeper := limits.keeper(ask)) and (ahead := keeper.barred_for):
-            return replace(limits.reason(ahead, keeper), group=ask.spec.name, names=(ahead.job.id,))
-        return None if self._state.supply.connected else Reason(Code.NO_MASTER)
+def _slot(state: State, ask: Ask) -> Iterator[Reason]:
+    if ask.job.waiting_for_slot:
+        usage, place = ask.job.waiting_for_slot
+        reason = usage.reason(Code.MAX_RUNNING_JOBS, usage.running_jobs, usage.cap.max_running_jobs)
+        yield replace(reason, names=(str(bisect_left(usage.waiting_for_slot, place) + 1),))
 
-    def _strict_places(self, ask: Ask) -> Reason | None:
-        """All its waiting tasks are strict, and none of their nodes would take them even with room."""
-        cohorts, cluster = [cohort for cohort in ask.backlog.cohorts() if cohort.count], self._state.cluster
-        if not all(cohort.strict for cohort in cohorts):
-            return None
-        hosts = dict.fromkeys(chain.from_iterable(cohort.hosts for cohort in cohorts))
-        racks = dict.fromkeys(chain.from_iterable(cohort.racks for cohort in cohorts))
-        nodes = list(filter(ask.kind.suits, cluster.nodes_in(hosts, racks)))
-        if not nodes or any(node.usable and ask.allows(node, self._state.now) for node in nodes):
-            return None
-        return self._spread(ask, nodes) or kept_off(ask, nodes)
 
-    def _spread(self, ask: Ask, among: list[Node]) -> Reason | None:
-        spec, nodes = ask.spec, [node for node in among if node.usable and ask.kind.suits(node)]
-        roomy = [node for node in nodes if fits(ask.size, node.vacant())] or nodes
-        if ask.spread is None or not roomy or any(ask.spread_left(node, ask.spread) > 0 for node in roomy):
-            return None
-        by_host = spec.max_per_host and ask.spread["host", roomy[0].agent.hostname] >= spec.max_per_host
-        allowed, place = (spec.max_per_host, "host") if by_host else (spec.max_per_rack, "rack")
-        return Reason(Code.SPREAD_LIMIT, spec.name, allowed=allowed, detail=place)
+def _launch_pause(state: State, ask: Ask) -> Iterator[Reason]:
+    return filter(None, [state.breaker.reason()])
+
+
+def _infeasible(state: State, ask: Ask) -> Iterator[Reason]:
+    return filter(None, [ask.infeasible if ask.backlog.count or ask.history.awaited else None])
+
+
+def _restart(state: State, ask: Ask) -> Iterator[Reason]:
+    yield Reason(Code.GANG_RESTARTING, count=ask.job.live, until=ask.job.restart.at if ask.job.restart else None)
+
+
+def _after(state: State, ask: Ask) -> Iterator[Reason]:
+    earlier = (each for each in ask.job.asks if each.spec.name in ask.spec.after)
+    left = {each.spec.name: count for each in earlier if (count := each.spec.count - each.history.succeeded)}
+    yield Reason(Code.AFTER, ask.spec.name, names=tuple(left), count=sum(left.values()))
+
+
+# Of an ask's closed gates, the first here that has something to say is its reason.
+GATES: dict[Gate, Callable[[State, Ask], Iterator[Reason]]] = {
+    Gate.SLOT: _slot,
+    Gate.RESTART: _restart,
+    Gate.INFEASIBLE: _infeasible,
+    Gate.LAUNCH_PAUSE: _launch_pause,
+    Gate.AFTER: _after,
+}
 
 
 def _attempts(ask: Ask) -> Iterator[Reason]:
-    if fetching := [each for each in ask.attempts if each.state is AttemptState.FETCHING]:
-        yield Reason(Code.FETCHING, ask.spec.name, node=fetching[0].hostname, count=len(fetching))
-    if suspended := [each for each in ask.attempts if each.state is AttemptState.SUSPENDED]:
-        names = tuple(dict.fromkeys(each.made_way_for or "" for each in suspended))[:NAMED]
-        yield Reason(Code.SUSPENDED, ask.spec.name, node=suspended[0].hostname, names=names, count=len(suspended))
-    if away := [each for each in ask.attempts if each.write_off]:
-        until = min(each.write_off.at for each in away if each.write_off)
-        yield Reason(Code.UNREACHABLE, ask.spec.name, node=away[0].hostname, count=len(away), until=until)
-
-
-def _locality(ask: Ask) -> Iterator[Reason]:
-    tiers = [tier for tier in ask.backlog.tiers if tier.wait <= ask.waited]
-    places = [(tier.level, name) for tier in tiers for name in list(tier.cohorts) if tier.cohort_at(name)]
-    if places:
-        names = tuple(name if level is Level.NODE else f"rack {name}" for level, name in places[:NAMED])
-        later = next((tier for tier in ask.backlog.tiers if tier.wait == ask.backlog.next_wait(ask.waited)), None)
-        until, then = (ask.delay.at, later.level.value) if ask.delay and later else (None, None)
-        yield Reason(Code.LOCALITY, ask.spec.name, names=names, count=len(places), until=until, detail=then)
-
-
-def _collecting(gathering: Gathering) -> Reason:
-    job = gathering.job
-    return Reason(
-        Code.GANG_COLLECTING,
-        count=gathering.collected,
-        allowed=job.spec.task_count,
-        until=holds.finite(gathering.promise),
-        detail="preempting" if gathering.backed else None,
+    name, records = (
+        ask.spec.name,
+        [each.record for each in ask.attempts if each.record.state is not AttemptState.RUNNING],
     )
+    if fetching := [each for each in records if each.state is AttemptState.FETCHING]:
+        yield Reason(Code.FETCHING, name, node=fetching[0].hostname, count=len(fetching))
+    if suspended := [each for each in records if each.state is AttemptState.SUSPENDED]:
+        names = tuple(dict.fromkeys(each.made_way_for or "" for each in suspended))[:NAMED]
+        yield Reason(Code.SUSPENDED, name, node=suspended[0].hostname, names=names, count=len(suspended))
+    if away := [(timer.at, each.record.hostname) for each in ask.attempts if (timer := each.unreachable_timeout)]:
+        yield Reason(Code.UNREACHABLE, name, node=away[0][1], count=len(away), until=min(away)[0])

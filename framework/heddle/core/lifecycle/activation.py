@@ -2,68 +2,63 @@
 
 from bisect import bisect_left, insort
 
-from heddle.core.accounting import demand
-from heddle.core.model.accounts import Tally
-from heddle.core.model.jobs import Job
+from heddle.core.lifecycle import gates
+from heddle.core.model.accounts import OWNER, SubtreeUsage
+from heddle.core.model.jobs import Gate, Job
 from heddle.core.model.state import State
-from heddle.core.plan import holds
 
 
 def review(state: State, job: Job) -> None:
-    """Call when the job arrives, and when it may have become, or ceased to be, unable to do anything."""
+    """Gives the job its slots, or takes them from a job that can start nothing, so that it blocks nobody."""
     if _is_dormant(job):
-        deactivate(state, job)
-    elif not job.active and not job.held_back:
-        _try_activate(state, job)
+        was_active = job.active
+        give_up_slots(job)
+        gates.set_for_job(state, job, Gate.SLOT, closed=True)
+        if was_active:
+            fill_slots(state, job.usages)
+    elif not job.waiting_for_slot:
+        _activate_or_wait(state, job)
 
 
-def deactivate(state: State, job: Job) -> None:
-    was_active = job.active
-    step_aside(job)
-    demand.review_job(state, job)
-    if was_active:
-        fill_slots(state, job.tallies)
-
-
-def step_aside(job: Job) -> None:
-    """Give up its slots, or its place in the wait for one."""
-    if job.held_back:
-        tally, place = job.held_back
-        del tally.waiting[bisect_left(tally.waiting, place)]
-        job.held_back = None
+def give_up_slots(job: Job) -> None:
+    """Frees the job's slots, or its place in the wait for one."""
+    if job.waiting_for_slot:
+        usage, place = job.waiting_for_slot
+        del usage.waiting_for_slot[bisect_left(usage.waiting_for_slot, place)]
+        job.waiting_for_slot = None
     if job.active:
         job.active = False
-        for tally in job.tallies:
-            tally.running_jobs -= 1
+        for usage in job.usages:
+            usage.running_jobs -= 1
 
 
 def take_slots(job: Job) -> None:
     job.active = True
-    for tally in job.tallies:
-        tally.running_jobs += 1
+    for usage in job.usages:
+        usage.running_jobs += 1
 
 
-def fill_slots(state: State, tallies: list[Tally]) -> None:
-    while heads := [tally.waiting[0] for tally in tallies if tally.waiting and not tally.full]:
-        job = min(heads)[2]
-        step_aside(job)
-        _try_activate(state, job)
+def fill_slots(state: State, usages: list[SubtreeUsage]) -> None:
+    """Activates waiting jobs, by priority and then age, for as long as these accounts have slots."""
+    while heads := [usage.waiting_for_slot[0] for usage in usages if usage.waiting_for_slot and not usage.full]:
+        job = min(heads)[OWNER]
+        give_up_slots(job)
+        _activate_or_wait(state, job)
 
 
-def _try_activate(state: State, job: Job) -> None:
-    if full := next((tally for tally in job.tallies if tally.full), None):
-        job.held_back = full, (-job.priority, job.ordinal, job)
-        insort(full.waiting, job.held_back[1])
-        holds.release_job(state, job)
-    else:
-        take_slots(job)
-        demand.review_job(state, job)
+def _activate_or_wait(state: State, job: Job) -> None:
+    if not job.active:
+        if full := next((usage for usage in job.usages if usage.full), None):
+            place = -job.record.priority, job.ordinal, job
+            job.waiting_for_slot = full, place
+            insort(full.waiting_for_slot, place)
+        else:
+            take_slots(job)
+    gates.set_for_job(state, job, Gate.SLOT, closed=not job.active)
 
 
 def _is_dormant(job: Job) -> bool:
-    """A job that can never start anything blocks nobody."""
     if job.live or job.restart:
         return False
-    if job.asks[0].kind.gang:
-        return job.asks[0].stuck is not None
-    return not any((ask.backlog.count and not ask.stuck) or ask.reservations or ask.cooling for ask in job.asks)
+    asks = job.asks[:1] if job.gang_tries else job.asks
+    return not any((ask.backlog.count and not ask.infeasible) or ask.backing_off for ask in asks)

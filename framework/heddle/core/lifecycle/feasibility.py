@@ -1,128 +1,157 @@
-"""Tasks that no amount of waiting can start. They reserve nothing, block nobody, and say so."""
+"""Tasks that no amount of waiting can start. They hold nothing, block nobody, and say so."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 
-from heddle.core.accounting import demand, limits, user_limit
-from heddle.core.lifecycle import activation
-from heddle.core.model.accounts import Share, Tally
-from heddle.core.model.jobs import Ask, Job
+from heddle.core.accounting import limits, user_limit
+from heddle.core.lifecycle import activation, gates
+from heddle.core.model.accounts import QueuePartition, SubtreeUsage
+from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds
-from heddle.core.plan.gang_fit import Seating, search
+from heddle.core.plan import gang_fit
+from heddle.core.values.job_spec import GroupSpec
 from heddle.core.values.policy import Percent
 from heddle.core.values.reasons import Code, Reason
-from heddle.core.values.resources import Vector, lanes_of, shortfall, unpack
+from heddle.core.values.resources import Amounts, UserCap, shortfall
 
 
 def assess(state: State, job: Job) -> None:
-    """Mark what is stuck, and bring the job's standing into line with that."""
+    """Closes the INFEASIBLE gate of each ask that can't start, opens the others', and reviews the job's slots."""
     job.assessed = True
-    for ask in job.asks:
-        ask.stuck = _lack_of_nodes(state, ask) or _over_limits(state, ask)
-    lead = job.asks[0]
-    state.stranded.discard(job)
-    if lead.kind.gang:
-        stuck = next((ask.stuck for ask in job.asks if ask.stuck), None)
-        by_a_limit = stuck is None or stuck.code is Code.OVER_QUEUE_MAX
-        seatable = state.cluster.surveyed and lead.backlog.count > 0  # the nodes are known, and its members wait
-        lead.stuck = (seatable and by_a_limit and _gang_misfit(state, job)) or stuck
-        if seatable and not lead.stuck and _is_stranded(state, job):
-            lead.stuck = Reason(Code.NODES_UNAVAILABLE)
-            state.stranded.add(job)
-    if any(ask.stuck and (ask.reservations or ask.kind.gang) for ask in job.asks):
-        holds.release_job(state, job)
+    reasons = [_lack_of_nodes(state, ask) or _over_limits(state, ask) or _undiscovered(state, ask) for ask in job.asks]
+    if job.gang_tries:
+        reason = next(filter(None, reasons), None)
+        waiting = state.cluster.surveyed and job.asks[0].backlog.count > 0
+        if waiting and (reason is None or reason.code in (Code.OVER_QUEUE_MAX, Code.CANNOT_BORROW)):
+            reason = _gang_too_big(state, job) or _gang_needs_unavailable_nodes(state, job) or reason
+        reasons = [reason, *[None] * (len(reasons) - 1)]
+    for ask, reason in zip(job.asks, reasons, strict=True):
+        ask.infeasible = reason
+        gates.set_gate(state, ask, Gate.INFEASIBLE, closed=reason is not None)
+    # Only an offer tells that maintenance is called off or, with no list of agents, that a resource exists.
+    if any(reason and reason.code in (Code.NODES_UNAVAILABLE, Code.NO_OFFER) for reason in reasons):
+        state.awaiting_nodes.add(job)
+    else:
+        state.awaiting_nodes.discard(job)
     activation.review(state, job)
-    demand.review_job(state, job)
 
 
-def beyond(state: State, accounts: Iterable[Share | Tally], size: Vector, gang: bool) -> Reason | None:
-    """A limit that the size would pass even with nothing else running."""
+def gang_size(groups: Iterable[GroupSpec]) -> Amounts:
+    size = Counter[str]()
+    for group in groups:
+        size.update({name: amount * group.count for name, amount in group.resources.items()})
+    return size
+
+
+def beyond(state: State, accounts: Iterable[QueuePartition | SubtreeUsage], size: Amounts, gang: bool) -> Reason | None:
+    """Returns a limit that the size would pass even with nothing else running."""
     for account in accounts:
-        if account.limit and (excess := account.limit.excess_at_once(size) if gang else account.limit.excess(0, size)):
-            limit = {name: account.limit.amounts[name] for name in unpack(excess) if _is_known(state, account, name)}
-            needed = {name: amount for name, amount in unpack(size).items() if name in limit}
-            if limit:
-                return replace(limits.naming(account), code=Code.OVER_QUEUE_MAX, needed=needed, limit=limit)
-    return None
-
-
-def _over_limits(state: State, ask: Ask) -> Reason | None:
-    if reason := beyond(state, ask.ceilings, ask.step, ask.kind.gang):
-        return replace(reason, group=None if ask.kind.gang else ask.spec.name)
-    leaf, tenant = ask.shares[0], ask.tenant
-    rule = leaf.queue.settings.user_limit
-    if rule and ask.kind.gang and (limit := user_limit.exceeded(tenant, rule, ask.step - tenant.used)) is not None:
-        return Reason(Code.OVER_QUEUE_MAX, None, leaf.queue.path, tenant.user, needed=unpack(ask.step), limit=limit)
-    return None
-
-
-def _is_known(state: State, account: Share | Tally, resource: str) -> bool:
-    """A percentage of a cluster that we have yet to see says nothing."""
-    if not isinstance(account, Share) or state.policy.total or (state.cluster.surveyed and state.cluster.present):
-        return True
-    return not isinstance(account.queue.allotment(account.label).max.of(resource), Percent)
-
-
-def _lack_of_nodes(state: State, ask: Ask) -> Reason | None:
-    cluster, kind = state.cluster, ask.kind
-    if not cluster.surveyed:
-        return None
-    nodes = cluster.present if kind.constraints else cluster.sizes.values()
-    if not any(map(kind.suits, nodes)):
-        admitted = list(filter(kind.admits, nodes))
-        if not admitted:
-            wanted = [f"label {kind.label}"] if kind.label else []
-            return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(*wanted, *map(str, kind.constraints)))
-        return _never_fits(ask, admitted)
-    homeless = [cohort for cohort in ask.backlog.cohorts() if cohort.count and cohort.homeless]
-    if homeless and (kind.gang or sum(cohort.count for cohort in homeless) == ask.backlog.count):
-        return no_such_place(state, ask)
+        if account.limit is None or (isinstance(account, SubtreeUsage) and account.code is Code.CANNOT_BORROW):
+            continue
+        only_zeros = isinstance(account.limit, UserCap) and not gang
+        limit = {
+            name: amount
+            for name, amount in account.limit.amounts.items()
+            if size.get(name, 0) > amount and not (only_zeros and amount) and _is_known(state, account, name)
+        }
+        if limit:
+            needed = {name: size[name] for name in limit}
+            return replace(limits.naming(account), code=Code.OVER_QUEUE_MAX, needed=needed, limit=limit)
     return None
 
 
 def no_such_place(state: State, ask: Ask) -> Reason | None:
-    """Some of its tasks are strict about places that can't run them."""
-    cohort = next((cohort for cohort in ask.backlog.cohorts() if cohort.count and cohort.homeless), None)
-    if cohort is None or (prefer := cohort.prefer) is None:
+    """Returns a reason if some of the ask's tasks are strict about places that can't run them."""
+    subgroups = (each for each in ask.backlog.subgroups() if each.count and each.unplaceable)
+    if not (ask.backlog.strict and (prefer := next((each.prefer for each in subgroups), None))):
         return None
-    if admitted := list(filter(ask.kind.admits, state.cluster.nodes_in(prefer.hosts, prefer.racks))):
-        return _never_fits(ask, admitted)
+    if admitted := list(filter(ask.task_class.admits, state.cluster.nodes_in(prefer.hosts, prefer.racks))):
+        return _never_fits(state, ask, admitted)
     names = (*(f"host {host}" for host in prefer.hosts), *(f"rack {rack}" for rack in prefer.racks))
     return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(" or ".join(names),))
 
 
-def _never_fits(ask: Ask, nodes: list[Node]) -> Reason:
-    largest = min(nodes, key=lambda node: shortfall(ask.size, node.total))
-    needed, has = unpack(ask.size), unpack(largest.total)
-    available = {name: has.get(name, 0) for name in needed}
-    present = reduce(or_, (lanes_of(node.total) for node in nodes))
-    unknown = tuple(unpack(ask.size & ~present))
-    hostname = largest.agent.hostname
-    return Reason(Code.NEVER_FITS, ask.spec.name, node=hostname, names=unknown, needed=needed, available=available)
-
-
-def _gang_misfit(state: State, job: Job) -> Reason | None:
-    if (seating := _seat_on_empty(state, job, state.cluster.present)).complete:
+def _over_limits(state: State, ask: Ask) -> Reason | None:
+    if not ask.limited:
         return None
-    members, total = job.spec.task_count, state.cluster.totals.get(job.label, {})
+    accounts: list[QueuePartition | SubtreeUsage] = [*ask.caps, *ask.maximums]
+    if not ask.task_class.gang:
+        reason = beyond(state, accounts, ask.spec.resources, gang=False)
+        return reason and replace(reason, group=ask.spec.name)
+    leaf, user, size = ask.leaf, ask.user, dict(gang_size(ask.job.spec.groups))
+    if reason := beyond(state, accounts, size, gang=True):
+        return reason
+    rule = leaf.queue.settings.user_limit
+    if rule and (limit := user_limit.exceeded(user, rule, ask.step)) is not None:
+        return Reason(Code.OVER_QUEUE_MAX, None, leaf.queue.path, user.name, needed=size, limit=limit)
+    unpreemptable = leaf.unpreemptable if leaf.unpreemptable in ask.caps and ask.step != ask.size else None
+    if unpreemptable and unpreemptable.limit and unpreemptable.limit.excess(0, ask.step):
+        return limits.shortage(state, unpreemptable, 0, ask.step)
+    return None
+
+
+def _is_known(state: State, account: QueuePartition | SubtreeUsage, resource: str) -> bool:
+    """Returns False for a percentage of a cluster that we have yet to see."""
+    if isinstance(account, SubtreeUsage) or state.policy.total or (state.cluster.surveyed and state.cluster.present):
+        return True
+    return not isinstance(account.queue.allotment(account.label).max.of(resource), Percent)
+
+
+def _undiscovered(state: State, ask: Ask) -> Reason | None:
+    return Reason(Code.NO_OFFER, ask.spec.name) if state.dimensions.unknown(ask.spec.resources) else None
+
+
+def _lack_of_nodes(state: State, ask: Ask) -> Reason | None:
+    cluster, task_class = state.cluster, ask.task_class
+    if not cluster.surveyed:
+        return None
+    nodes = [*(cluster.present if task_class.constraints else cluster.sizes.values())]
+    if task_class.gang:
+        nodes += cluster.awaited
+    if state.dimensions.unknown(ask.spec.resources) or not any(map(task_class.suits, nodes)):
+        if admitted := list(filter(task_class.admits, nodes)):
+            return _never_fits(state, ask, admitted)
+        wanted = [f"label {task_class.label}"] if task_class.label else []
+        return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(*wanted, *map(str, task_class.constraints)))
+    unplaceable = sum(each.count for each in ask.backlog.subgroups() if each.unplaceable) if ask.backlog.strict else 0
+    return no_such_place(state, ask) if unplaceable and (task_class.gang or unplaceable == ask.backlog.count) else None
+
+
+def _never_fits(state: State, ask: Ask, nodes: list[Node]) -> Reason:
+    largest, needed = min(nodes, key=lambda node: shortfall(ask.size, node.total)), dict(ask.spec.resources)
+    has = state.dimensions.unpack(largest.total)
+    present = {name for total in {node.total for node in nodes} for name in state.dimensions.unpack(total)}
     return Reason(
-        Code.GANG_TOO_BIG, needed=unpack(job.size), available=total, count=members, allowed=len(seating.seats)
+        Code.NEVER_FITS,
+        ask.spec.name,
+        node=largest.agent.hostname,
+        names=tuple(name for name in sorted(needed) if needed[name] and name not in present),
+        needed=needed,
+        available={name: has.get(name, 0) for name in needed},
     )
 
 
-def _is_stranded(state: State, job: Job) -> bool:
-    """It would fit, but for the nodes that are drained, set aside or due for maintenance."""
-    present, span = state.cluster.present, min(ask.span for ask in job.asks)
+def _gang_too_big(state: State, job: Job) -> Reason | None:
+    """A node that has just been lost still counts, so that a gang keeps its place while the node restarts."""
+    if (assignment := _assign_on_empty(state, job, [*state.cluster.present, *state.cluster.awaited])).complete:
+        return None
+    label = job.asks[0].task_class.label
+    total = state.dimensions.unpack(sum(node.total for node in state.cluster.present if node.label == label))
+    total.pop("ports", None)
+    needed, members = dict(gang_size(job.spec.groups)), job.spec.task_count
+    return Reason(Code.GANG_TOO_BIG, needed=needed, available=total, count=members, allowed=len(assignment.slots))
+
+
+def _gang_needs_unavailable_nodes(state: State, job: Job) -> Reason | None:
+    present, span = state.cluster.present, job.asks[0].span
     nodes = [node for node in present if node.usable and (not node.maintenance or node.clear_for(state.now, span))]
-    return len(nodes) < len(present) and not _seat_on_empty(state, job, nodes).complete
+    if len(nodes) == len(present) or _assign_on_empty(state, job, [*nodes, *state.cluster.awaited]).complete:
+        return None
+    return Reason(Code.NODES_UNAVAILABLE)
 
 
-def _seat_on_empty(state: State, job: Job, nodes: Iterable[Node]) -> Seating:
-    label = job.label
-    rooms = {node: node.total for node in nodes if node.label == label}
-    seating = Seating(state, job, for_good=True).fill(rooms)
-    return seating if seating.complete else search(state, job, rooms, for_good=True) or seating
+def _assign_on_empty(state: State, job: Job, nodes: Iterable[Node]) -> gang_fit.Assignment:
+    label = job.asks[0].task_class.label
+    return gang_fit.assign(state, job, {node: node.total for node in nodes if node.label == label}, ever=True)

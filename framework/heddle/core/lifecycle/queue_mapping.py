@@ -21,7 +21,7 @@ class Destination:
 
 
 def place(tree: Tree, rules: tuple[PlacementRule, ...], spec: JobSpec, user: User) -> Destination:
-    """The first rule that yields a queue that the user may use."""
+    """Returns the queue of the first rule that yields one which the user may use."""
     refusals: list[Refused] = []
     asked = False  # for the queue that the job names. After that it is never swapped silently for another
     for rule in rules:
@@ -49,7 +49,7 @@ def place(tree: Tree, rules: tuple[PlacementRule, ...], spec: JobSpec, user: Use
 
 
 def resolve(tree: Tree, name: str) -> Queue | None:
-    """`root.` is optional, and so is the path of a leaf whose name no other leaf has."""
+    """Returns the named queue. `root.` is optional, and so is the path of a leaf whose name no other leaf has."""
     if queue := tree.by_path.get(_full(name)):
         return queue
     leaves = [leaf for leaf in _leaves(tree) if leaf.path.endswith(f".{name}")]
@@ -81,7 +81,7 @@ def check_leaf(tree: Tree, path: str, user: User) -> None:
 
 
 def nearest(tree: Tree, path: str) -> Queue:
-    """The queue itself or, if there is none, its nearest ancestor."""
+    """Returns the queue itself or, if there is none, its nearest ancestor."""
     while path and path not in tree.by_path:
         path = path.rpartition(".")[0]
     return tree.by_path.get(path, tree.root)

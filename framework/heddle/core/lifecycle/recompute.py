@@ -2,89 +2,102 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 
-from heddle.core.accounting import ledger, user_limit
-from heddle.core.accounting import locality as delays
-from heddle.core.accounting import ordering as line
-from heddle.core.lifecycle import feasibility
-from heddle.core.model import capacity as shares
-from heddle.core.model.accounts import Share
-from heddle.core.model.jobs import Ask, Job
+from heddle.core.accounting import ledger, locality, ordering, user_limit
+from heddle.core.lifecycle import feasibility, membership
+from heddle.core.model import capacity
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.jobs import Ask
 from heddle.core.model.state import State
 from heddle.core.plan import holds
 from heddle.core.values.policy import Percent
+from heddle.core.values.resources import Amounts, Vector
+
+
+def is_due(state: State) -> bool:
+    return state.changes.topology or state.changes.availability or state.tree.stale
 
 
 def refresh(state: State) -> None:
-    if state.reshaped or state.tree.stale:
-        _reshape(state)
-    elif state.service_changed:
-        for job in _by_priority(job for job in state.jobs.values() if job.gang_tries):
-            feasibility.assess(state, job)
-    state.service_changed = False
-
-
-def _by_priority(jobs: Iterable[Job]) -> list[Job]:
-    """The order in which they are due for a slot under max_running_jobs."""
-    return sorted(jobs, key=lambda job: -job.priority)
-
-
-def _reshape(state: State) -> None:
-    reshaped, state.reshaped = state.reshaped, False
-    if reshaped:
-        state.cluster.reindex(state.policy.labels)
+    """Divides the cluster among the queues again, and reassesses the jobs that this may concern."""
+    if not is_due(state):
+        return
+    changes, cluster = state.changes, state.cluster
+    topology, dimensions = changes.topology, changes.dimensions
+    if topology or changes.availability:
+        state.vacancies.clear()
+    changes.topology = changes.dimensions = changes.availability = False
+    if dimensions:
+        membership.rejoin(state, list(state.jobs.values()))
+    if topology:
+        cluster.reindex(state.policy.labels, state.dimensions)
         bound = state.policy.reservations.max_nodes
-        nodes = len(state.cluster.present)
-        state.max_unbacked = math.ceil(nodes * bound.value / 100) if isinstance(bound, Percent) else bound
+        state.holds.bound = math.ceil(len(cluster.present) * bound.value / 100) if isinstance(bound, Percent) else bound
     _divide(state)
-    state.supply.version += 1
-    for label, gathering in list(state.gatherings.items()):
-        if any(node.label != label for node in (*gathering.claims, *gathering.placeholders)):
-            holds.disband(state, gathering)
-    # A dynamic queue that comes or goes changes only guarantees, which only a gang's user limit depends on.
-    everyone, state.tree.limits_changed = reshaped or state.tree.limits_changed, False
-    for job in _by_priority(job for job in state.jobs.values() if everyone or job.gang_tries or not job.assessed):
+    # Guarantees, and the nodes in service, decide only whether a gang can start.
+    everyone, state.tree.limits_changed = topology or state.tree.limits_changed, False
+    jobs = [job for job in state.jobs.values() if everyone or job.gang_tries or not job.assessed]
+    for job in sorted(jobs, key=lambda job: -job.record.priority):  # as they are due for a slot
         for ask in job.asks:
-            ledger.find_ceilings(ask)
-            line.reconsider(ask)
-            if reshaped:
+            ledger.find_limits(ask)
+            ordering.reposition(ask)
+            if topology:
                 locate(state, ask)
         feasibility.assess(state, job)
-    state.supply.outdated = state.unsettled = True
+    holds.reconsider_all(state)
+    changes.limit_eased(state.tree.root.partitions[""])
 
 
 def locate(state: State, ask: Ask) -> None:
+    """Works out which nodes the ask's preferences and spread limits refer to."""
     if ask.backlog.prefers:
-        ask.backlog.locate(state.cluster, state.policy.locality, ask.kind.suits)
-        delays.reopen(state, ask)
-    for reservation in [each for each in ask.reservations if not ask.kind.suits(each.node)]:
-        holds.drop(state, reservation)
+        ask.backlog.locate(state.cluster, state.policy.locality, ask.task_class.suits)
+        locality.reopen(state, ask)
     if ask.spec.max_per_host or ask.spec.max_per_rack:
         ask.spread = Counter()
-        for node in [each.node for each in ask.attempts] + [each.node for each in ask.reservations]:
+        held = [node for hold in ask.holds if hold.charged and not ask.task_class.gang for node in hold.nodes]
+        for node in [each.node for each in ask.attempts] + held:
             ledger.count_spread(ask, node, 1)
 
 
 def _divide(state: State) -> None:
-    tree, policy, quota = state.tree, state.policy, state.cluster.quota or {}
-    for label in sorted({*tree.root.shares, *policy.labels.exclusive, *policy.labels.shared}):
-        configured = None if label else policy.total
-        total = shares.within(configured or state.cluster.totals.get(label, {}), quota)
-        tree.divide(label, total, quota, exact=not configured)
+    tree, policy, cluster = state.tree, state.policy, state.cluster
+    totals, cluster.usable, quota = Counter[str](), Counter(), cluster.quota or {}
+    for node in cluster.present:
+        totals[node.label] += node.total
+        cluster.usable[node.label] += node.capacity * node.usable
+    whole = state.dimensions.unpack(totals.total())
+    cluster.rationed = any(amount < whole.get(name, 0) for name, amount in quota.items())
+    for label in sorted({*tree.root.partitions, *policy.labels.exclusive, *policy.labels.shared}):
+        # With no nodes of their own, unlabelled tasks have their parts of those that they can borrow.
+        labels = [label] if label or totals[""] else policy.labels.shared
+        total = _divisible(state, sum(totals[each] for each in labels))
+        usable = dict.fromkeys(total, 0) | _divisible(state, sum(cluster.usable[each] for each in labels))
+        if configured := None if label else policy.total:
+            total = usable = dict(configured)
+        total, usable = capacity.within(total, quota), capacity.within(usable, quota)
+        tree.divide(label, total, usable, quota, exact=not configured, shared=label in policy.labels.shared)
     tree.stale = False
     for queue in tree.by_path.values():
-        for share in queue.shares.values():
-            _renew(state, share)
+        for partition in queue.partitions.values():
+            _renew(state, partition)
 
 
-def _renew(state: State, share: Share) -> None:
-    line.unbar_share(share)
-    if not share.tenants:
+def _divisible(state: State, total: Vector) -> dict[str, int]:
+    """Returns the resources that queues have shares of. Ports are not among them."""
+    amounts: Amounts = state.dimensions.unpack(total)
+    return {name: amount for name, amount in amounts.items() if name != "ports"}
+
+
+def _renew(state: State, partition: QueuePartition) -> None:
+    ordering.unblock_queue(partition)
+    if not partition.users:
         return
-    line.rerank(share)
-    state.stirred[share] = None
-    for tenant in share.tenants.values():
-        if share.queue.settings.user_limit:
-            user_limit.weigh(tenant)
-        user_limit.wake(tenant)
+    ledger.limit_borrowing(state, partition)
+    ordering.rerank(partition)
+    state.changes.usage_changed(partition)
+    for user in partition.users.values():
+        if partition.queue.settings.user_limit:
+            user_limit.weigh(user)
+        user_limit.wake(state, user)
+        ordering.rerank(user)

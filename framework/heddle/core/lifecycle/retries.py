@@ -48,12 +48,12 @@ def outcome_of(attempt: AttemptRecord, report: Report, tries: Tries | None) -> O
 
 
 def culprit(members: Sequence[AttemptRecord]) -> AttemptRecord | None:
-    """The attempt that speaks for a gang's try, unless all finished."""
+    """Returns the attempt that speaks for a gang's try, unless all finished."""
     return next((member for outcome in BLAME for member in members if member.outcome is outcome), None)
 
 
 def note(tries: Tries, attempt: AttemptRecord, faults: Faults) -> None:
-    """Count an attempt that has ended short of success."""
+    """Counts an attempt that has ended short of success."""
     tries.number, pause = attempt.number, 0.0
     if attempt.outcome is Outcome.FAILED:
         tries.failed += 1
@@ -73,13 +73,19 @@ def note(tries: Tries, attempt: AttemptRecord, faults: Faults) -> None:
     tries.ready_at = (attempt.ended or 0.0) + min(pause, faults.max_backoff)
 
 
+def forgive(tries: Tries, failures: int) -> None:
+    """Counts failures that were the host's fault as lost attempts, so that they use no retries."""
+    tries.failed -= failures
+    tries.lost += failures
+
+
 def may_have_started(attempt: AttemptRecord) -> bool:
     return attempt.started is not None or attempt.report not in NEVER_STARTED
 
 
 def verdict(group: GroupSpec, tries: Tries, attempt: AttemptRecord, faults: Faults, once: bool) -> Reason | None:
-    """Why there will be no further attempt. `once`: something has started that must never start twice."""
-    if attempt.outcome is Outcome.FAILED:
+    """Returns why there will be no further attempt. `once` says that something has started that must never twice."""
+    if attempt.outcome is Outcome.FAILED and (tries.failed or attempt.report is Report.INVALID):
         code, count, allowed = Code.TASK_FAILED, tries.failed, group.retries + 1
         final = count >= allowed or attempt.report is Report.INVALID
     else:

@@ -1,98 +1,98 @@
 """Stopping attempts, and bringing jobs to their end."""
 
 from collections.abc import Iterable
-from functools import partial
 
-from heddle.core.accounting import demand, ledger
-from heddle.core.accounting import usage as consumption
+from heddle.core.accounting import demand, ledger, usage
 from heddle.core.lifecycle import activation, membership
 from heddle.core.model import grace
 from heddle.core.model.jobs import Attempt, Job
 from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 from heddle.core.plan import holds
 from heddle.core.values.commands import Kill
 from heddle.core.values.job_spec import shortened
-from heddle.core.values.reasons import Reason
+from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState, Outcome
 
 KILL_AGAIN_AFTER = 10.0  # on top of the grace
 
 
 def end_job(state: State, job: Job, ending: JobState, reason: Reason) -> None:
-    """It takes this state once its last attempt has stopped."""
-    if job.ending:
+    """Stops the job's attempts. The job takes the `ending` state once the last of them has ended."""
+    if job.record.ending:
         return
-    job.ending, job.reason = ending, reason
-    state.decision.jobs[job.id] = job
-    _call_off(state, job)
+    job.edit().ending, job.edit().reason = ending, reason
+    _cancel_pending(state, job)
     stop_all(state, job.attempts, Outcome.KILLED)
     if not job.live:
         finish(state, job)
 
 
+def on_lifetime_over(state: State, job: Job) -> None:
+    record = job.record
+    lifetime = (record.expires or state.now) - record.submitted
+    end_job(state, job, JobState.KILLED, Reason(Code.LIFETIME, queue=record.queue, allowed=lifetime))
+
+
 def finish(state: State, job: Job) -> None:
-    job.state, job.ended = job.ending or JobState.SUCCEEDED, state.now
-    job.resource_seconds = consumption.resource_seconds(job, state.now)
-    state.decision.jobs[job.id] = job
-    _call_off(state, job)
+    """Gives the job its final state, and forgets it."""
+    record = job.edit()
+    record.state, record.ended = record.ending or JobState.SUCCEEDED, state.now
+    record.resource_seconds = usage.resource_seconds(job, state.now)
+    _cancel_pending(state, job)
     membership.leave(state, job)
     for ask in job.asks:
-        state.kinds.release(ask.kind)
+        state.classes.release(ask.task_class)
     del state.jobs[job.id]
     state.breaker.forget(job.id)
-    activation.fill_slots(state, job.tallies)
-    state.tree.prune(job.leaf)
+    activation.fill_slots(state, job.usages)
+    state.tree.prune(job.queue)
 
 
 def stop_all(state: State, attempts: Iterable[Attempt], outcome: Outcome) -> None:
     for attempt in attempts:
-        if not attempt.stopping:
-            attempt.stopping = outcome
-            state.decision.attempts[attempt.id] = attempt
-            see_off(state, attempt)
+        if not attempt.record.stopping:
+            ledger.change_attempt(state, attempt, stopping=outcome)
+            begin_kill(state, attempt)
 
 
-def see_off(state: State, attempt: Attempt) -> None:
-    ledger.charge(state, attempt.ask, leaving=attempt.charge)
-    attempt.node.leaving += attempt.charge
+def begin_kill(state: State, attempt: Attempt) -> None:
+    """Starts the grace of an attempt that is marked as stopping."""
     attempt.deadline = min(attempt.deadline, state.now + grace.of(attempt, state.policy))
-    if attempt.write_off and (write_off := attempt.write_off.action):
-        # Nobody needs to wait for its agent any longer. If it comes back, the attempt is killed as a stray.
-        state.timers.cancel(attempt.write_off)
-        attempt.write_off = state.timers.set(state.now, write_off)
+    if timer := attempt.unreachable_timeout:
+        # Nobody needs to wait for its agent any longer. If that comes back, the attempt is killed as a stray.
+        attempt.unreachable_timeout = state.timers.bring_forward(timer, state.now, Due.UNREACHABLE_TIMEOUT, attempt)
     kill(state, attempt)
 
 
 def kill(state: State, attempt: Attempt) -> None:
     """Mesos may drop a kill, so it is repeated until the attempt ends. A new connection starts that again."""
     state.timers.cancel(attempt.reminder)
-    if state.supply.connected:
-        seconds = grace.of(attempt, state.policy)
-        own = seconds == attempt.ask.spec.kill_grace
-        state.decision.commands.append(Kill(attempt.id, attempt.node_id, None if own else seconds))
-        attempt.reminder = state.timers.set(state.now + seconds + KILL_AGAIN_AFTER, partial(kill, state, attempt))
+    if state.offers.connected:
+        record, seconds = attempt.record, grace.of(attempt, state.policy)
+        state.journal.send(Kill(record.id, record.node_id, None if seconds == attempt.ask.spec.kill_grace else seconds))
+        attempt.reminder = state.timers.set(state.now + seconds + KILL_AGAIN_AFTER, Due.KILL_AGAIN, attempt)
 
 
 def hasten(state: State, stopping: Iterable[Attempt], seconds: float) -> None:
     """Leaves attempts that are stopping at most `seconds` more of their grace. An executor keeps the earliest end."""
     for attempt in stopping:
-        attempt.max_kill_grace = shortened(seconds, attempt.max_kill_grace)
+        attempt.edit().max_kill_grace = shortened(seconds, attempt.record.max_kill_grace)
         attempt.deadline = min(attempt.deadline, state.now + seconds)
-        state.decision.attempts[attempt.id] = attempt
         kill(state, attempt)
 
 
-def _call_off(state: State, job: Job) -> None:
-    """It will start nothing more."""
-    holds.release_job(state, job)
-    state.stranded.discard(job)
+def _cancel_pending(state: State, job: Job) -> None:
+    """Empties the job's backlogs and drops its holds and timers, so that it starts nothing more."""
+    state.awaiting_nodes.discard(job)
     for timer in (job.expiry, job.restart, job.gang_timeout):
         state.timers.cancel(timer)
     job.expiry = job.restart = job.gang_timeout = None
     for ask in job.asks:
-        for timer in (*ask.cooling.values(), *(ask.shunned or {}).values()):
+        for timer in (*ask.backing_off.values(), *(ask.blacklist.nodes.values() if ask.blacklist else ())):
             state.timers.cancel(timer)
-        ask.cooling.clear()
-        ask.shunned = None
+        ask.backing_off.clear()
+        ask.blacklist = None
         ask.backlog.clear()
+        holds.release_ask(state, ask)
         demand.review(state, ask)

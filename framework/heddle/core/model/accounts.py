@@ -1,24 +1,27 @@
-"""What resources are charged to. `ledger.py` does the charging."""
+"""The accounts that resources are charged to, and the lines that asks wait in. `accounting.ledger` charges them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from heddle.core.values.policy import Cap
 from heddle.core.values.reasons import Code, Reason
-from heddle.core.values.resources import Amounts, Limit, Scale, Vector
+from heddle.core.values.resources import Amounts, DominantShare, Guarantee, Limit, Mask, Vector
 
 if TYPE_CHECKING:
+    from heddle.core.model.holds import Hold
     from heddle.core.model.jobs import Ask, Job
     from heddle.core.model.queues import Queue
     from heddle.core.model.timers import Timer
 
-# Places in line. They are tuples so that they sort quickly, and each ends in a unique number and its owner.
-AskPlace: TypeAlias = "tuple[int, float, int, Ask, int]"  # and its kind's bit, to scan a long line quickly
-SharePlace: TypeAlias = "tuple[float, float, int, Share]"
-JobPlace: TypeAlias = "tuple[int, int, Job]"
-TenantPlace: TypeAlias = "tuple[float, int, Tenant]"
+# Places in line are plain tuples, which sort fastest. Each has a unique number, and ends in its owner.
+AskPlace: TypeAlias = "tuple[int, float, int, int, Ask]"  # -priority, its job's usage, age, its class's bit
+LinePlace: TypeAlias = "tuple[float, float, int, Line]"  # rank, tie-breaker, age
+JobPlace: TypeAlias = "tuple[int, int, Job]"  # -priority, age
+UserPlace: TypeAlias = "tuple[float, int, LeafUser]"  # load, age
+OWNER: Final = -1
+CLASS_BIT: Final = 3
 
 UNGUARANTEED = 1e12  # ranks after any queue that has a guarantee
 
@@ -26,118 +29,152 @@ UNGUARANTEED = 1e12  # ranks after any queue that has a guarantee
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Account:
     used: Vector = 0  # running and reserved
-    reserved: Vector = 0
-    leaving: Vector = 0  # running, but on its way out
+    reserved: Vector = 0  # by holds
+    urgent: Vector = 0  # the part of `reserved` that is about to start
+    leaving: Vector = 0  # running, but told to stop
+    uncounted: Vector = 0  # running, but no part of a guarantee: leaving, or on a node that is out of service
     suspended: Vector = 0  # CPU that is not in `used`, but will be when its attempts resume
     limit: Limit | None = None
-    barred_for: Ask | None = None  # whom it keeps its last headroom for
+    headroom_holder: Ask | None = None  # the ask that it keeps its last headroom for
+    blocked_users: dict[LeafUser, None] | None = None  # whom its limit has taken out of line
 
     @property
     def running(self) -> Vector:
         return self.used - self.reserved
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Share(Account):
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class Line(Account):
+    """Whatever takes turns with its siblings: a queue or, in a `fair` leaf, a user."""
+
+    ordinal: int
+    above: Line | None = None
+    below: list[LinePlace] = field(default_factory=list)  # those with something waiting, in the order of service
+    asks: list[AskPlace] = field(default_factory=list)  # the head of each bucket
+    place: LinePlace | None = None
+    in_line: int = 0  # every class that waits in or below it, and perhaps some that no longer do
+    blocked: int = 0  # classes that its maximum holds back until something is released
+    absolute_capacity: float = 0.0  # its guarantee over the cluster
+    emptied: int = 0  # when it last came to use nothing, as an ordinal
+
+    def rank(self) -> float:
+        """Returns its position among its siblings. The lowest goes first."""
+        raise NotImplementedError
+
+
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class QueuePartition(Line):
     """One queue's part of one partition, which is the nodes that have one label, or none."""
 
     queue: Queue
     label: str
-    parent: Share | None
-    ordinal: int
-    guarantee: Amounts = field(default_factory=dict)
+    parent: QueuePartition | None
+    guarantee: Guarantee
+    unguaranteed: Mask = 0  # the resources of which its guarantee is exactly 0
     maximum: Amounts = field(default_factory=dict)
-    load_of: Scale = field(default_factory=lambda: Scale({}))  # usage over guarantee
-    part_of_cluster: Scale = field(default_factory=lambda: Scale({}))
-    owed: tuple[tuple[int, int], ...] = ()  # the guarantee again, by each resource's lane
-    unowed: int = 0  # the lanes of resources of which its guarantee is exactly 0
-    stature: float = 0.0  # its guarantee over the cluster
-    emptied: int = 0  # when it last came to use nothing, as an ordinal
+    of_guarantee: DominantShare = field(default_factory=DominantShare)
+    of_cluster: DominantShare = field(default_factory=DominantShare)
+    contested: bool = False  # it or an ancestor has a sibling, so capacity can be lent and taken back
 
-    children: list[SharePlace] = field(default_factory=list)  # those with something waiting, neediest first
-    asks: list[AskPlace] = field(default_factory=list)  # in a leaf: the head of each file
-    place: SharePlace | None = None
-    kinds: int = 0  # every kind that waits below it, and perhaps some that no longer do
-    barred: int = 0  # kinds that its maximum holds back until something is released
+    claims: dict[Hold, Vector] = field(default_factory=dict)  # of the holds in its subtree
+    claimed: Vector = 0
+    pending: int = 0  # the classes of the asks in its subtree that have a task ready to start
+    pending_asks: dict[int, int] = field(default_factory=dict)  # how many asks that is, by each class's bit
 
-    tenants: dict[str, Tenant] = field(default_factory=dict)
-    members: dict[Ask, None] = field(default_factory=dict)
-    holding: dict[Ask, None] = field(default_factory=dict)  # those with reservations or placeholders
-    wanting: dict[Ask, None] = field(default_factory=dict)
-    demand: int = 0  # at root: the asks below it that want room
-    crowd: Crowd = field(default_factory=lambda: Crowd())
-    under: bool = False  # its guarantee, when preemption last looked
     starved_since: float | None = None
-    hunger: Timer | None = None
-    setbacks: int = 0  # times in a row that the room it preempted for never came
-    displaced: dict[Ask, float] = field(default_factory=dict)  # those whose held room it has taken, and when
-    thwarted_at: float = 0.0  # when preemption last found nothing for it
-    sweep_from: tuple[int, float, int] | None = None  # the place in its line at which preemption ran out of time
+    starvation: Timer | None = None
+    back_offs: int = 0  # times in a row that the resources it preempted for never came
+    backs_off_until: float = 0.0
+
+    # Of a leaf.
+    users: dict[str, LeafUser] = field(default_factory=dict)
+    members: dict[Ask, None] = field(default_factory=dict)
+    waiting: dict[Ask, None] = field(default_factory=dict)  # the pending asks
+    out_of_line: dict[Ask, None] = field(default_factory=dict)  # those of them that hold, or may wait for strict places
+    first: Ask | None = None  # the one that is kept from starving
+    active_users: ActiveUsers = field(default_factory=lambda: ActiveUsers())
+    unpreemptable: SubtreeUsage | None = None  # its tasks that can't be preempted, and so may not borrow
+
+    @property
+    def counted(self) -> Vector:
+        """The usage that counts against its guarantee."""
+        return self.used - self.reserved - self.uncounted
 
     def rank(self) -> float:
-        """The sibling with the lowest rank goes first."""
-        used = self.used
-        load = self.load_of(used)
-        if not load and (used or not self.stature):
-            return UNGUARANTEED + UNGUARANTEED * self.part_of_cluster(used)
-        if used & self.unowed:
-            return max(load, 1 + self.part_of_cluster(used & self.unowed))
+        used = self.used - self.uncounted + self.leaving if self.uncounted else self.used
+        load = self.of_guarantee.of(used)
+        if not load and (used or not self.absolute_capacity):
+            return UNGUARANTEED + UNGUARANTEED * self.of_cluster.of(used)
+        if used & self.unguaranteed:
+            return max(load, 1 + self.of_cluster.of(used & self.unguaranteed))
         return load
 
-    def path(self) -> list[Share]:
-        """Itself and its ancestors, up to root."""
-        return [self, *self.parent.path()] if self.parent else [self]
+    def lineage(self) -> list[QueuePartition]:
+        """Returns itself and its ancestors, up to root."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+    def children(self) -> list[QueuePartition]:
+        return [each.partitions[self.label] for each in self.queue.children.values() if self.label in each.partitions]
+
+    def leaves(self) -> list[QueuePartition]:
+        return [leaf for child in self.children() for leaf in child.leaves()] or [self]
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Crowd:
+class ActiveUsers:
     """Sums over the users of a leaf, for its user limit. They are integers, so that they never drift."""
 
+    total_load: int = 0  # of all users, active or not
     load: int = 0
-    active_load: int = 0
-    active_weight: int = 0
+    weight: int = 0
     # The users at their limit, by what each of its two terms must reach to let them go on.
-    by_floor: list[TenantPlace] = field(default_factory=list)
-    by_average: list[TenantPlace] = field(default_factory=list)
+    by_floor: list[UserPlace] = field(default_factory=list)
+    by_average: list[UserPlace] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class File:
-    """One user's asks of one kind, in order. What stops the first stops them all, so only it stands in line."""
+class AskBucket:
+    """One user's asks of one class, in order. What stops the first stops them all, so only it stands in line."""
 
     bit: int
     asks: list[AskPlace] = field(default_factory=list)
     head: AskPlace | None = None
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Tenant(Account):
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class LeafUser(Line):
     """One user in one leaf."""
 
-    share: Share
-    user: str
-    ordinal: int
+    leaf: QueuePartition
+    name: str
     weight: int  # in thousandths
-    asks: int = 0
+    members: int = 0  # asks
     wanting: int = 0  # a user is active while any of their asks wants to start a task
     load: int = 0
-    files: dict[int, File] = field(default_factory=dict)
-    barred: int = 0
-    thresholds: tuple[TenantPlace, TenantPlace] | None = None
+    buckets: dict[int, AskBucket] = field(default_factory=dict)
+    blocked_buckets: int = 0
+    thresholds: tuple[UserPlace, UserPlace] | None = None
+
+    @property
+    def line(self) -> Line:
+        """Where the user's asks stand: in a line of their own if the leaf is `fair`, or else in the leaf's."""
+        return self if self.above else self.leaf
+
+    def rank(self) -> float:
+        return self.leaf.of_cluster.of(self.used) / self.weight
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Tally(Account):
-    """The jobs in a queue's subtree: all of them, or one user's or group's."""
+class SubtreeUsage(Account):
+    """The jobs in a queue's subtree: all of them, or those under one cap."""
 
     queue: str
-    code: Code  # QUEUE_MAX, USER_CAP or GROUP_CAP
-    who: str | None
-    cap: Cap
+    code: Code  # the reason that its limit gives
+    who: str | None = None
+    cap: Cap = field(default_factory=Cap)
     jobs: int = 0
     running_jobs: int = 0
-    waiting: list[JobPlace] = field(default_factory=list)  # held back by its max_running_jobs
-    barred_tenants: dict[Tenant, None] = field(default_factory=dict)
+    waiting_for_slot: list[JobPlace] = field(default_factory=list)
 
     @property
     def full(self) -> bool:

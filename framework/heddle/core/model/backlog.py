@@ -16,14 +16,15 @@ CLOSENESS = {Level.NODE: 0, Level.RACK: 1, Level.OFF_SWITCH: 2, None: 2}
 
 
 @dataclass(slots=True, eq=False)
-class Cohort:
-    """The tasks that share a preference. Most groups are one cohort, and cost the same whatever their count."""
+class LocalityGroup:
+    """The tasks that share a preference. Most groups are one subgroup, and cost the same whatever their count."""
 
     prefer: Preference | None
     count: int = 0
-    untried: Iterator[int] = field(default_factory=lambda: iter(()))
+    held: int = 0  # how many of them a hold has been taken for
+    untried: Iterator[int] | None = None
     again: deque[int] | None = None
-    # Those that it prefers and that the cluster has.
+    # The places that it prefers and that the cluster has.
     hosts: Sequence[str] = ()
     racks: Sequence[str] = ()
 
@@ -32,7 +33,7 @@ class Cohort:
         return self.prefer is not None and self.prefer.strict
 
     @property
-    def homeless(self) -> bool:
+    def unplaceable(self) -> bool:
         return self.strict and not (self.hosts or self.racks)
 
     def level(self, node: Node) -> Level | None:
@@ -43,7 +44,7 @@ class Cohort:
         return Level.RACK if node.agent.rack in self.racks else Level.OFF_SWITCH
 
     def accepts(self, node: Node) -> bool:
-        """Whether it would run there once all its waiting is over."""
+        """Returns whether the tasks would run on the node once their delays are over."""
         return not self.strict or self.level(node) is not Level.OFF_SWITCH
 
 
@@ -53,128 +54,143 @@ class Tier:
 
     level: Level
     wait: float
-    cohorts: dict[str, list[Cohort]] = field(default_factory=dict)  # by host, by rack, or all under ANYWHERE
+    subgroups: dict[str, list[LocalityGroup]] = field(default_factory=dict)  # by host, by rack, or all under ANYWHERE
 
     def key(self, node: Node) -> str | None:
         if self.level is Level.OFF_SWITCH:
             return ANYWHERE
         return node.agent.hostname if self.level is Level.NODE else node.agent.rack
 
-    def cohort_at(self, key: str | None) -> Cohort | None:
-        if key is None or (stack := self.cohorts.get(key)) is None:
+    def subgroup_at(self, key: str | None) -> LocalityGroup | None:
+        if key is None or (stack := self.subgroups.get(key)) is None:
             return None
         while stack:
             if stack[-1].count:
                 return stack[-1]
             stack.pop()
-        del self.cohorts[key]
+        del self.subgroups[key]
         return None
 
 
 class Backlog:
-    __slots__ = ("_cohorts", "_locality", "_spec", "count", "prefers", "strict", "tiers")
+    __slots__ = ("_locality", "_spec", "_subgroups", "count", "prefers", "retrying", "strict", "tiers")
 
     def __init__(self, spec: GroupSpec) -> None:
         self._spec = spec
         preferences = dict.fromkeys(map(self._preference, range(len(spec.items) or 1)))
-        self._cohorts = {prefer: Cohort(prefer) for prefer in preferences}
+        self._subgroups = {prefer: LocalityGroup(prefer) for prefer in preferences}
         self._locality = Locality()
-        self.prefers = any(self._cohorts)
-        self.strict = any(cohort.strict for cohort in self._cohorts.values())
+        self.prefers = any(self._subgroups)
+        self.strict = any(subgroup.strict for subgroup in self._subgroups.values())
         self.count = 0
+        self.retrying: set[int] = set()  # the tasks in it that have run before
         self.tiers: list[Tier] = []  # closest first
 
-    def cohorts(self) -> Iterable[Cohort]:
-        return self._cohorts.values()
+    def subgroups(self) -> Iterable[LocalityGroup]:
+        return self._subgroups.values()
 
-    def cohort_of(self, index: int) -> Cohort:
-        return self._cohorts[self._preference(index)]
+    def subgroup_of(self, index: int) -> LocalityGroup:
+        return self._subgroups[self._preference(index)]
 
     def fill(self, skip: Collection[int] = ()) -> None:
-        """Make all the group's tasks ready, but for those in `skip`."""
+        """Makes all the group's tasks ready, but for those in `skip`."""
         self.count = self._spec.count - len(skip)
-        if len(self._cohorts) == 1:
-            (cohort,) = self._cohorts.values()
+        if len(self._subgroups) == 1:
+            (subgroup,) = self._subgroups.values()
             indices = range(self._spec.count)
-            cohort.untried = filterfalse(skip.__contains__, indices) if skip else iter(indices)
-            cohort.count = self.count
+            # Tasks are first tried in the order of their indexes, so most of `skip` is a prefix.
+            indices = indices[next(filterfalse(skip.__contains__, indices), len(indices)) :]
+            gaps = len(indices) > self.count
+            subgroup.untried = iter(list(filterfalse(skip.__contains__, indices)) if gaps else indices)
+            subgroup.count = self.count
         else:
-            members: dict[Cohort, list[int]] = {}
+            members: dict[LocalityGroup, list[int]] = {}
             for index in filterfalse(skip.__contains__, range(self._spec.count)):
-                members.setdefault(self.cohort_of(index), []).append(index)
-            for cohort, own in members.items():
-                cohort.untried, cohort.count = iter(own), len(own)
+                members.setdefault(self.subgroup_of(index), []).append(index)
+            for subgroup, own in members.items():
+                subgroup.untried, subgroup.count = iter(own), len(own)
         self._index()
 
     def clear(self) -> None:
-        for cohort in self._cohorts.values():
-            cohort.count, cohort.again = 0, None
-        self.count, self.tiers = 0, []
+        for subgroup in self._subgroups.values():
+            subgroup.count, subgroup.again = 0, None
+        self.count, self.tiers, self.retrying = 0, [], set()
 
-    def take(self, cohort: Cohort) -> int:
+    def take(self, subgroup: LocalityGroup, avoid: Collection[int] = ()) -> int:
+        """Removes a task and returns its index. Retries go first, but those in `avoid` last."""
         self.count -= 1
-        cohort.count -= 1
-        return cohort.again.popleft() if cohort.again else next(cohort.untried)
+        subgroup.count -= 1
+        if again := subgroup.again:
+            index = next(filterfalse(avoid.__contains__, again), None if subgroup.count >= len(again) else again[0])
+            if index is not None:
+                again.remove(index)
+                self.retrying.remove(index)
+                return index
+        assert subgroup.untried
+        return next(subgroup.untried)
 
     def put_back(self, index: int) -> None:
-        cohort = self.cohort_of(index)
-        cohort.again = cohort.again or deque()
-        cohort.again.append(index)
+        subgroup = self.subgroup_of(index)
+        subgroup.again = subgroup.again or deque()
+        subgroup.again.append(index)
+        self.retrying.add(index)
         self.count += 1
-        cohort.count += 1
-        if cohort.count == 1:
-            self._enter(cohort)
+        subgroup.count += 1
+        if subgroup.count == 1:
+            self._enter(subgroup)
 
     def locate(self, cluster: Cluster, locality: Locality, suits: Callable[[Node], bool]) -> None:
-        """Work out which preferred places are worth waiting for: those with a node that could run the task."""
+        """Works out which preferred places are worth waiting for: those with a node that could run the task."""
 
         def any_suits(nodes: Iterable[Node]) -> bool:
             return any(map(suits, nodes))
 
         self._locality = locality
-        for cohort in self._cohorts.values():
-            if (prefer := cohort.prefer) is None:
+        for subgroup in self._subgroups.values():
+            if (prefer := subgroup.prefer) is None:
                 continue
-            cohort.hosts = [host for host in prefer.hosts if any_suits(cluster.hosts.get(host, ()))]
+            subgroup.hosts = [host for host in prefer.hosts if any_suits(cluster.hosts.get(host, ()))]
             racks = list(prefer.racks)
             if not prefer.strict:
                 nodes = (node for host in prefer.hosts for node in cluster.hosts.get(host, ()))
                 racks += (node.agent.rack for node in nodes if node.agent.rack is not None)
-            cohort.racks = [rack for rack in dict.fromkeys(racks) if any_suits(cluster.racks.get(rack, ()))]
+            subgroup.racks = [rack for rack in dict.fromkeys(racks) if any_suits(cluster.racks.get(rack, ()))]
         self._index()
 
-    def cohort_for(self, node: Node, waited: float) -> Cohort | None:
-        """Tasks that would take the node after waiting so long, and of those the ones that like it best."""
+    def subgroup_for(self, node: Node, waited: float) -> LocalityGroup | None:
+        """Returns the tasks that like the node best, among those that would take it after waiting so long."""
         for tier in self.tiers:
-            if tier.wait <= waited and (cohort := tier.cohort_at(tier.key(node))):
-                return cohort
+            if tier.wait <= waited and (subgroup := tier.subgroup_at(tier.key(node))):
+                return subgroup
         return None
 
     def goes_anywhere(self, waited: float) -> bool:
-        return any(tier.wait <= waited and tier.cohort_at(ANYWHERE) for tier in self.tiers)
+        return any(tier.wait <= waited and tier.subgroup_at(ANYWHERE) for tier in self.tiers)
 
     def next_wait(self, waited: float) -> float:
-        """How long the group must have waited, in all, for more places to open up."""
-        return min((tier.wait for tier in self.tiers if tier.wait > waited and tier.cohorts), default=math.inf)
+        """Returns how long the group must have waited, in all, for more places to open up."""
+        return min((tier.wait for tier in self.tiers if tier.wait > waited and tier.subgroups), default=math.inf)
 
     def _index(self) -> None:
         self.tiers = []
         # Stacks are taken from the top, and a task with few hosts to choose from should choose first.
-        for cohort in sorted(self._cohorts.values(), key=lambda cohort: len(cohort.hosts))[::-1]:
-            if cohort.count:
-                self._enter(cohort)
+        for subgroup in sorted(self._subgroups.values(), key=lambda subgroup: len(subgroup.hosts))[::-1]:
+            if subgroup.count:
+                self._enter(subgroup)
 
-    def _enter(self, cohort: Cohort) -> None:
+    def _enter(self, subgroup: LocalityGroup) -> None:
         wait = 0.0
-        if cohort.hosts:
-            self._list(cohort, Level.NODE, wait, cohort.hosts)
+        if subgroup.hosts:
+            self._list(subgroup, Level.NODE, wait, subgroup.hosts)
             wait += self._locality.node_delay
-        if cohort.racks:
-            self._list(cohort, Level.RACK, wait, cohort.racks)
-        if not cohort.strict:
-            self._list(cohort, Level.OFF_SWITCH, wait + (self._locality.rack_delay if cohort.racks else 0), [ANYWHERE])
+        if subgroup.racks:
+            self._list(subgroup, Level.RACK, wait, subgroup.racks)
+        if not subgroup.strict:
+            self._list(
+                subgroup, Level.OFF_SWITCH, wait + (self._locality.rack_delay if subgroup.racks else 0), [ANYWHERE]
+            )
 
-    def _list(self, cohort: Cohort, level: Level, wait: float, keys: Iterable[str]) -> None:
+    def _list(self, subgroup: LocalityGroup, level: Level, wait: float, keys: Iterable[str]) -> None:
         for tier in self.tiers:
             if tier.level is level and tier.wait == wait:
                 break
@@ -182,7 +198,7 @@ class Backlog:
             self.tiers.append(tier := Tier(level, wait))
             self.tiers.sort(key=lambda tier: (CLOSENESS[tier.level], tier.wait))
         for key in keys:
-            tier.cohorts.setdefault(key, []).append(cohort)
+            tier.subgroups.setdefault(key, []).append(subgroup)
 
     def _preference(self, index: int) -> Preference | None:
         prefer = (self._spec.items[index].prefer if self._spec.items else None) or self._spec.prefer

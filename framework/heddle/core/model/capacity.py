@@ -7,7 +7,7 @@ from heddle.core.values.resources import Amounts
 
 
 def guarantees(parent: Amounts, capacities: Sequence[Portions]) -> list[dict[str, int]]:
-    """Each child's guarantee. One that leaves a resource out has no guarantee of it, which is not the same as 0."""
+    """Returns each child's guarantee. A resource that a child leaves out is absent, which is not the same as 0."""
     result: list[dict[str, int]] = [{} for _ in capacities]
     for resource, whole in parent.items():
         portions = [capacity.of(resource) for capacity in capacities]
@@ -37,7 +37,7 @@ def _claim(whole: int, portion: Portion | None) -> float:
 
 
 def own_maximum(parent: Amounts, portions: Portions) -> dict[str, int]:
-    """What a queue's `max` comes to, for the resources that it limits."""
+    """Returns what a queue's `max` comes to, for the resources that it limits."""
     named = {resource: portions.of(resource) for resource in (*parent, *portions.named)}
     return {
         resource: round(_claim(parent.get(resource, 0), portion))

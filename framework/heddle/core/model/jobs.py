@@ -1,56 +1,68 @@
-"""Jobs as the core sees them: the records, with their links to queues and nodes."""
+"""Jobs, asks and attempts as the core sees them: each record, with its links to queues and nodes."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
-from heddle.core.model.accounts import Account, AskPlace, File, JobPlace, Share, Tally, Tenant
-from heddle.core.model.backlog import Backlog, Cohort
-from heddle.core.model.classes import Kind
+from heddle.core.model.accounts import Account, AskBucket, AskPlace, JobPlace, LeafUser, QueuePartition, SubtreeUsage
+from heddle.core.model.backlog import Backlog
+from heddle.core.model.classes import TaskClass
+from heddle.core.model.holds import Hold
+from heddle.core.model.journal import Journal
 from heddle.core.model.nodes import Node
 from heddle.core.model.queues import Queue
 from heddle.core.model.timers import Timer
-from heddle.core.values.job_spec import GroupSpec
+from heddle.core.values.job_spec import GroupSpec, JobSpec
 from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.core.values.resources import Vector
 
 
+class Gate(Enum):
+    """A reason for "not yet". An ask starts nothing while any of its gates is closed."""
+
+    SLOT = auto()  # its job has no slot under `max_running_jobs`
+    LAUNCH_PAUSE = auto()
+    INFEASIBLE = auto()  # only a change of nodes or config can help
+    RESTART = auto()  # its gang is stopping or in backoff, before all start again
+    AFTER = auto()  # earlier groups have yet to succeed
+
+
 @dataclass(slots=True, eq=False, repr=False)
-class Job(JobRecord):
-    leaf: Queue = field(init=False)
-    ordinal: int = 0  # its age among jobs
+class Job:
+    record: JobRecord  # read-only: `edit` returns the one to change
+    journal: Journal
+    id: str
+    spec: JobSpec
+    ordinal: int  # its age among jobs
+    queue: Queue = field(init=False)
     asks: list[Ask] = field(default_factory=list)
     account: Account = field(default_factory=Account)
-    tallies: list[Tally] = field(default_factory=list)
+    usages: list[SubtreeUsage] = field(default_factory=list)  # where it counts as a job
     assessed: bool = False  # for tasks that can never start
-    active: bool = False  # it counts towards max_running_jobs, and so may start tasks
-    held_back: tuple[Tally, JobPlace] | None = None
+    active: bool = False  # it counts towards max_running_jobs
+    waiting_for_slot: tuple[SubtreeUsage, JobPlace] | None = None
     live: int = 0  # attempts
-    reservations: int = 0
+    bounded_holds: int = 0
     groups_left: int = 0
     expiry: Timer | None = None
     # A gang's members are tried together, so they share one history.
     gang_tries: Tries | None = None
-    gathering: Gathering | None = None
-    fallen: list[AttemptRecord] = field(default_factory=list)  # members of its present try that have ended
+    ended_members: list[AttemptRecord] = field(default_factory=list)  # of its present try
     restart: Timer | None = None
     gang_timeout: Timer | None = None
+
+    def edit(self) -> JobRecord:
+        """Returns the record for changing, and has it stored with this decision."""
+        self.record = self.journal.editable_job(self.record)
+        return self.record
 
     @property
     def attempts(self) -> list[Attempt]:
         return [attempt for ask in self.asks for attempt in ask.attempts]
-
-    @property
-    def label(self) -> str:
-        """A gang's, since it has only one."""
-        return self.asks[0].kind.label
-
-    @property
-    def size(self) -> Vector:
-        return sum(ask.size * ask.spec.count for ask in self.asks)
 
 
 @dataclass(slots=True)
@@ -68,126 +80,135 @@ class Tries:
 
 
 @dataclass(slots=True, eq=False, repr=False)
+class TaskHistory:
+    """What a group's ended attempts add up to. `lifecycle.tasks` writes it, in the same way live and at recovery."""
+
+    ready_at: float
+    awaited: int  # groups in `after` that have yet to succeed
+    succeeded: int = 0
+    failed: set[int] = field(default_factory=set)  # for good
+    tries: dict[int, Tries] = field(default_factory=dict)  # of the tasks that have had to try again
+    preempted_too_often: bool = False  # one of the tasks has reached `faults.max_preempted`
+    good_hosts: set[str] = field(default_factory=set)  # where a task has succeeded
+    failed_on: dict[str, Counter[int]] = field(default_factory=dict)  # by host: how often each task has failed there
+    bad_hosts: set[str] = field(default_factory=set)  # where a failure is the host's fault
+    ran_for: float = 0.0
+    suspended_for: float = 0.0  # a part of that
+
+    def suspects(self, host: str) -> bool:
+        """Returns whether several tasks have failed on the host, and none has succeeded there."""
+        return len(self.failed_on.get(host, ())) > 1 and host not in self.good_hosts
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class LocalityWait:
+    """An ask's delay scheduling. `accounting.locality` writes it."""
+
+    waited: float = 0.0  # the part of its delays that is over
+    passed_over_at: float | None = None
+    skipped_node: Node | None = None  # the last one that had room for it, and that it did not want
+    last_turn: tuple[float, int] = (0.0, 0)  # the time, and how many launches there had been
+    restarts: int = 0
+    parked: bool = False  # out of line until a place that it prefers is offered, or its delay is over
+    timer: Timer | None = None
+    listening: list[tuple[bool, str]] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class HoldWait:
+    """An ask's wait for held resources, which outlasts any one hold and ends when a task starts."""
+
+    first_since: float | None = None  # when it became first in its leaf
+    guard: Hold | None = None  # the hold that keeps it from starving
+    idle_since: float | None = None  # when its holds last made progress
+    lending: bool = False
+    displaced: bool = False  # guaranteed work of another queue has taken resources that it held
+    yielding: bool = False  # other queues' guarantees leave it no room, so their work passes it at once
+    stalls: int = 0
+    evicted_at: float = -math.inf
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Blacklist:
+    """The nodes that an ask stays off for a while. A gang's groups share one."""
+
+    nodes: dict[Node, Timer] = field(default_factory=dict)
+    failed_launches: list[tuple[Node, float]] = field(default_factory=list)  # since its last launch that worked
+
+
+@dataclass(slots=True, eq=False, repr=False)
 class Ask(Account):
-    """One group of a job's tasks."""
+    """One group of a job's tasks. A gang's first group waits, holds and preempts for all of it."""
 
     job: Job
     group: int
     spec: GroupSpec
-    kind: Kind
-    size: Vector
-    step: Vector  # what it must start at once: one task, or its whole gang
-    span: float  # the longest that a task can occupy a node
     ordinal: int
     backlog: Backlog
+    history: TaskHistory
+    task_class: TaskClass = field(init=False)
+    size: Vector = 0
+    step: Vector = 0  # what it must start at once: one task, or its whole gang
+    span: float = math.inf  # the longest that a step can occupy its nodes
 
     # Its place in the ledger, which changes when the job moves.
-    tenant: Tenant = field(init=False)
-    shares: list[Share] = field(default_factory=list)  # from its leaf up to root
+    user: LeafUser = field(init=False)
+    leaf: QueuePartition = field(init=False)
+    path: list[QueuePartition] = field(default_factory=list)  # from its leaf up to root
     accounts: list[Account] = field(default_factory=list)
-    ceilings: list[Share | Tally] = field(default_factory=list)  # those of its accounts that have a limit
-    sliver: int = 0  # CPU that its tasks leave unclaimed, so that they can be suspended
+    caps: list[SubtreeUsage] = field(default_factory=list)
+    maximums: list[QueuePartition] = field(default_factory=list)  # those on its path that have a limit
+    limited: bool = False  # by any of those, or by a user limit
+    held_back_cpus: int = 0  # what its tasks leave unclaimed, so that they can be suspended
 
-    awaited: int = 0  # groups in `after` that have yet to succeed
+    gates: set[Gate] = field(default_factory=set)
+    infeasible: Reason | None = None
     followers: list[Ask] = field(default_factory=list)
-    ready_at: float = 0.0
-    succeeded: int = 0
-    failed: int = 0
-    ran_for: float = 0.0  # the sum over its attempts that have ended
-    suspended_for: float = 0.0  # a part of that
     attempts: dict[Attempt, None] = field(default_factory=dict)
-    tries: dict[int, Tries] = field(default_factory=dict)  # of the tasks that have had to try again
-    cooling: dict[int, Timer] = field(default_factory=dict)  # tasks in their backoff
-    reservations: list[Reservation] = field(default_factory=list)
-
-    stuck: Reason | None = None  # nothing short of a change of nodes or config can start it
-    wanting: bool = False
-    file: File | None = None
+    backing_off: dict[int, Timer] = field(default_factory=dict)
+    pending: bool = False  # a task is ready, and no gate is closed
+    wanting: bool = False  # and no hold has been taken for that task in its turn
+    bucket: AskBucket | None = None
     place: AskPlace | None = None
+    preempted_in_vain: bool = False  # the last search for victims found none
 
-    passed_over_at: float | None = None
-    spurned: Node | None = None  # the room that it last passed over
-    waited: float = 0.0  # the part of its locality delays that is over
-    last_turn: tuple[float, int] = (0.0, 0)  # the time, and how many launches there had been
-    fresh_starts: int = 0  # of its locality delay
-    parked: bool = False  # out of line until a place that it prefers is offered, or its delay is over
-    delay: Timer | None = None
-    listening: list[tuple[bool, str]] = field(default_factory=list)
-
+    holds: dict[Hold, None] = field(default_factory=dict)
+    held: int = 0  # how many of those are charged
+    hold_wait: HoldWait | None = None
+    locality: LocalityWait = field(default_factory=LocalityWait)
+    blacklist: Blacklist | None = None
     spread: Counter[tuple[str, str | None]] | None = None  # tasks by host and rack, where it limits them
-    shunned: dict[Node, Timer] | None = None  # where its launches have just failed
-    failed_on: list[tuple[Node, float]] | None = None  # the same, until one of its launches has worked
-    gave_up: dict[Node, float] | None = None  # where it has held room in vain, and until when
-    moves: int = 0  # of its reservations
 
-    def allows(self, node: Node, now: float) -> bool:
-        """Whether a task may go to the node, room and preference aside."""
-        if not self.kind.admits(node) or (node.maintenance and not node.clear_for(now, self.span)):
-            return False
-        if self.shunned and node in self.shunned:
-            return False
-        if node.suspended and self.yields_to_suspended(node):
-            return False
-        return self.spread is None or self.spread_left(node, self.spread) > 0
+    @property
+    def root(self) -> QueuePartition:
+        return self.path[-1]
 
-    def yields_to_suspended(self, node: Node) -> bool:
-        return any(each.ask.shares[0] is self.shares[0] for each in node.suspended)
+    @property
+    def guard(self) -> Hold | None:
+        return self.hold_wait.guard if self.hold_wait else None
 
-    def spread_left(self, node: Node, placed: Counter[tuple[str, str | None]]) -> float:
-        per_host, per_rack = self.spec.max_per_host or math.inf, self.spec.max_per_rack or math.inf
-        return min(per_host - placed["host", node.agent.hostname], per_rack - placed["rack", node.agent.rack])
+    @property
+    def lending(self) -> bool:
+        return self.hold_wait is not None and self.hold_wait.lending
 
-
-def places_of(node: Node) -> tuple[tuple[str, str | None], ...]:
-    return ("host", node.agent.hostname), ("rack", node.agent.rack)
+    def tries_of(self, index: int) -> Tries | None:
+        return self.job.gang_tries or self.history.tries.get(index)
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Attempt(AttemptRecord):
-    ask: Ask = field(init=False)
-    node: Node = field(init=False)
-    charge: Vector = 0  # its size, less its CPU while it is suspended
-    deadline: float = math.inf  # when its room is sure to be free
-    creditor: Share | None = None  # the leaf that it is suspended for
-    reminder: Timer | None = None  # to repeat a command
-    write_off: Timer | None = None  # while it is unreachable
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Reservation:
-    """A node's offers are held and merged for this task, which is charged as if it ran."""
-
+class Attempt:
+    record: AttemptRecord  # read-only: `edit` returns the one to change
     ask: Ask
-    index: int
     node: Node
-    backed: bool  # tasks are being preempted for it
-    brief: bool  # the rest of its room is free already, and on its way to us
-    missing: float = math.inf  # the least that it has lacked, as a fraction of its size
-    timer: Timer | None = None
+    charge: Vector  # its size, less its CPU while it is suspended
+    deadline: float  # when its resources are sure to be free
+    planned_end: float  # its deadline when it was launched
+    uncounted: bool = False
+    beneficiary: QueuePartition | None = None  # the leaf that it is suspended for
+    reminder: Timer | None = None  # to repeat a command
+    unreachable_timeout: Timer | None = None
 
-    @property
-    def bounded(self) -> bool:
-        """Whether it counts towards the bounds on reservations."""
-        return not (self.backed or self.brief)
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Gathering:
-    """The one gang that collects placeholders on a label's nodes. It is charged in full from the start."""
-
-    job: Job
-    progress_at: float
-    backed: bool = False  # tasks are being preempted for it
-    placeholders: Counter[Node] = field(default_factory=Counter)  # members that the offers in hand would hold
-    plan: list[tuple[Ask, Cohort, Node]] = field(default_factory=list)  # a node for each member, if there are enough
-    claims: dict[Node, Vector] = field(default_factory=dict)  # what it will need of each node at its promised start
-    promise: float = math.inf
-    planned_at: float = -math.inf
-    planned_for: int = -1  # the version of the supply
-    missing: float = math.inf
-    stalls: Counter[Node] = field(default_factory=Counter)
-    timer: Timer | None = None
-
-    @property
-    def collected(self) -> int:
-        return self.placeholders.total()
+    def edit(self) -> AttemptRecord:
+        """Returns the record for changing, and has it stored with this decision."""
+        self.record = self.ask.job.journal.editable_attempt(self.record)
+        return self.record

@@ -1,13 +1,12 @@
-"""The tree of queues: what each inherits, and its share of each partition."""
+"""The tree of queues: what each inherits, and its guarantee and maximum in each partition."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
-from itertools import count
 
-from heddle.core.model import capacity as shares
-from heddle.core.model.accounts import Share, Tally
+from heddle.core.model import capacity
+from heddle.core.model.accounts import QueuePartition, SubtreeUsage
 from heddle.core.values.job_spec import QueueSizing, User
 from heddle.core.values.policy import (
     EVERYONE,
@@ -21,7 +20,7 @@ from heddle.core.values.policy import (
     UserLimit,
 )
 from heddle.core.values.reasons import Code
-from heddle.core.values.resources import Amounts, LenientLimit, Limit, Scale, lanes_of, pack, shift_of
+from heddle.core.values.resources import Amounts, Dimensions, DominantShare, Guarantee, Limit, UserCap
 
 NOTHING = Portions(Percent(0))
 
@@ -58,14 +57,14 @@ class Queue:
     parent: Queue | None
     path: str
     settings: Settings
-    tally: Tally
+    usage: SubtreeUsage
     dynamic: bool = False
     sizing: QueueSizing | None = None  # what the tags of a dynamic queue's first job asked for
     removed: bool = False  # from the config; it stays until its jobs have ended
     orphaned_at: float | None = None  # when it or an ancestor was removed: what ran by then is left to finish
     children: dict[str, Queue] = field(default_factory=dict)
-    shares: dict[str, Share] = field(default_factory=dict)  # by label
-    capped: dict[tuple[Code, str], Tally] = field(default_factory=dict)  # the users and groups with jobs here
+    partitions: dict[str, QueuePartition] = field(default_factory=dict)  # by label
+    capped: dict[tuple[Code, str], SubtreeUsage] = field(default_factory=dict)  # the users and groups with jobs here
 
     @property
     def is_leaf(self) -> bool:
@@ -79,10 +78,10 @@ class Queue:
     def state(self) -> QueueState:
         if not self.closed:
             return QueueState.RUNNING
-        return QueueState.DRAINING if self.tally.jobs else QueueState.STOPPED
+        return QueueState.DRAINING if self.usage.jobs else QueueState.STOPPED
 
     def lineage(self) -> list[Queue]:
-        """Itself and its ancestors, up to root."""
+        """Returns itself and its ancestors, up to root."""
         return [self, *self.parent.lineage()] if self.parent else [self]
 
     def subtree(self) -> Iterator[Queue]:
@@ -107,7 +106,7 @@ class Queue:
         return replace(allotment, capacity=NOTHING) if self.removed or not self.may_use(label) else allotment
 
     def spec_for_child(self, name: str, sizing: QueueSizing | None) -> QueueSpec:
-        """What a dynamic leaf below it is like."""
+        """Returns the spec of a dynamic leaf below it."""
         spec = replace(self.settings.template or QueueSpec(name), name=name)
         if sizing is None:
             return spec
@@ -117,36 +116,33 @@ class Queue:
         )
         return replace(spec, allotment=allotment, max_running_jobs=sizing.max_running_jobs or spec.max_running_jobs)
 
-    def tallies_for(self, user: User) -> Iterator[Tally]:
-        """Where this level counts the user's jobs. A tally that is new is not yet in `capped`."""
-        yield self.tally
+    def usages_for(self, user: User, dimensions: Dimensions) -> Iterator[SubtreeUsage]:
+        """Yields the accounts in which this level counts the user's jobs. A new one is not yet in `capped`."""
+        yield self.usage
         users, groups = self.spec.user_caps, self.spec.group_caps
-        if cap := users.get(user.name) or users.get(EVERYONE):
-            yield self._capped(Code.USER_CAP, user.name, cap)
         group = next((name for name in groups if name in user.groups), EVERYONE)
-        if cap := groups.get(group):
-            yield self._capped(Code.GROUP_CAP, group, cap)
-
-    def _capped(self, code: Code, who: str, cap: Cap) -> Tally:
-        if tally := self.capped.get((code, who)):
-            return tally
-        limit = LenientLimit if code is Code.USER_CAP else Limit
-        return Tally(self.path, code, who, cap, limit=limit(cap.max) if cap.max else None)
+        for code, who, cap, kind in (
+            (Code.USER_CAP, user.name, users.get(user.name) or users.get(EVERYONE), UserCap),
+            (Code.GROUP_CAP, group, groups.get(group), Limit),
+        ):
+            if cap:
+                limit = kind(dimensions, cap.max) if cap.max else None
+                yield self.capped.get((code, who)) or SubtreeUsage(self.path, code, who, cap, limit=limit)
 
 
 class Tree:
-    def __init__(self, spec: QueueSpec) -> None:
+    def __init__(self, spec: QueueSpec, dimensions: Dimensions) -> None:
         self.by_path: dict[str, Queue] = {}
-        self.ordinals = count()
         self.limits_changed = False
-        self.stale = True  # the shares need dividing again
+        self.stale = True  # capacity must be divided again
+        self._dimensions, self._partitions = dimensions, 0
         self.root = self.add(None, spec)
         self.configure(self.root, spec)
-        self.share(self.root, "")
+        self.partition(self.root, "")
 
     def add(self, parent: Queue | None, spec: QueueSpec, dynamic: bool = False, removed: bool = False) -> Queue:
         path = f"{parent.path}.{spec.name}" if parent else spec.name
-        queue = self.by_path[path] = Queue(spec, parent, path, Settings(), Tally(path, Code.QUEUE_MAX, None, Cap()))
+        queue = self.by_path[path] = Queue(spec, parent, path, Settings(), SubtreeUsage(path, Code.QUEUE_MAX))
         queue.dynamic, queue.removed = dynamic, removed
         if parent:
             parent.children[spec.name] = queue
@@ -154,7 +150,7 @@ class Tree:
         return queue
 
     def configure(self, queue: Queue, spec: QueueSpec) -> None:
-        """Make the subtree follow `spec`. A configured queue that it lacks is marked as removed."""
+        """Makes the subtree follow `spec`. A configured queue that it lacks is marked as removed."""
         self._adopt(queue, spec)
         wanted = {child.name: child for child in spec.children}
         for name, child_spec in wanted.items():
@@ -169,49 +165,55 @@ class Tree:
                 self.configure(child, own)
 
     def prune(self, queue: Queue) -> None:
-        """Delete the queue, and then its ancestors, for as long as they are empty and not configured."""
-        while queue.parent and (queue.dynamic or queue.removed) and not (queue.tally.jobs or queue.children):
+        """Deletes the queue, and then its ancestors, for as long as they are empty and not configured."""
+        while queue.parent and (queue.dynamic or queue.removed) and not (queue.usage.jobs or queue.children):
             if self.by_path.pop(queue.path, None):
                 del queue.parent.children[queue.spec.name]
                 self.stale = True
             queue = queue.parent
 
-    def share(self, queue: Queue, label: str) -> Share:
-        share = queue.shares.get(label)
-        if share is None:
-            parent = self.share(queue.parent, label) if queue.parent else None
-            share = queue.shares[label] = Share(queue, label, parent, next(self.ordinals))
-            self.stale = True
-        return share
+    def partition(self, queue: Queue, label: str) -> QueuePartition:
+        """Returns the queue's part of the label's nodes, which is created when it is first asked for."""
+        if label not in queue.partitions:
+            parent = self.partition(queue.parent, label) if queue.parent else None
+            self._partitions += 1
+            nothing, self.stale = Guarantee(self._dimensions, {}), True
+            queue.partitions[label] = QueuePartition(
+                queue=queue, label=label, parent=parent, above=parent, ordinal=self._partitions, guarantee=nothing
+            )
+        return queue.partitions[label]
 
-    def divide(self, label: str, total: Amounts, quota: Amounts, exact: bool) -> None:
-        """Set every guarantee and maximum in one partition. `exact`: the nodes can't hold more than `total`."""
-        part_of_cluster = Scale(total)
+    def divide(self, label: str, total: Amounts, usable: Amounts, quota: Amounts, exact: bool, shared: bool) -> None:
+        """Sets each maximum in one partition as a part of `total`, and each guarantee as a part of `usable`.
 
-        def visit(queue: Queue, guarantee: Amounts, ceiling: Amounts) -> None:
-            share, portions = self.share(queue, label), queue.allotment(label).max
-            # 100% of all that there is limits nothing, and as a limit it would count reserved room twice.
-            own = {} if exact and portions == Portions(Percent(100)) else shares.own_maximum(ceiling, portions)
+        `exact` says that the nodes can't hold more than `total`, and `shared` that unlabelled tasks may borrow them.
+        """
+        dimensions = self._dimensions
+        of_cluster = DominantShare(dimensions.pack(total))
+
+        def visit(queue: Queue, guarantee: Amounts, ceiling: Amounts, contested: bool) -> None:
+            partition, portions = self.partition(queue, label), queue.allotment(label).max
+            # 100% of all that there is limits nothing, and as a limit it would count held resources twice.
+            own = {} if exact and portions == Portions(Percent(100)) else capacity.own_maximum(ceiling, portions)
             if queue is self.root:
-                own = shares.within({**quota, **own}, quota)
-            if own != (share.limit.amounts if share.limit else {}):
-                share.limit = Limit(own) if own else None
-                self.limits_changed |= bool(share.maximum)  # nobody has yet relied on a new queue's
-            share.maximum = shares.within(ceiling, own)
-            share.guarantee = shares.within(guarantee, share.maximum)
-            share.load_of, share.part_of_cluster = Scale(share.guarantee), part_of_cluster
-            share.owed = tuple((shift_of(name), amount) for name, amount in share.guarantee.items())
-            share.unowed = lanes_of(pack({name: 1 for name, amount in share.guarantee.items() if not amount}))
-            share.stature = part_of_cluster(pack(share.guarantee))
+                own = capacity.within({**quota, **own}, quota)
+            if own != (partition.limit.amounts if partition.limit else {}):
+                self.limits_changed |= bool(partition.maximum)  # nobody has yet relied on a new queue's
+            partition.limit = Limit(dimensions, own) if own else None
+            partition.maximum = capacity.within(ceiling, own)
+            partition.guarantee = Guarantee(dimensions, amounts := capacity.within(guarantee, partition.maximum))
+            partition.unguaranteed = dimensions.mask(name for name in amounts if not amounts[name])
+            partition.of_guarantee, partition.of_cluster = DominantShare(partition.guarantee.vector), of_cluster
+            partition.absolute_capacity, partition.contested = of_cluster.of(partition.guarantee.vector), contested
             children = queue.children.values()
-            parts = shares.guarantees(share.guarantee, [child.allotment(label).capacity for child in children])
+            parts = capacity.guarantees(amounts, [child.allotment(label).capacity for child in children])
             for child, part in zip(children, parts, strict=True):
-                visit(child, part, share.maximum)
+                visit(child, part, partition.maximum, contested or len(children) > 1)
 
-        visit(self.root, total, total)
+        visit(self.root, usable, total, contested=shared)
 
     def _adopt(self, queue: Queue, spec: QueueSpec) -> None:
         queue.spec = spec
         queue.settings = (queue.parent.settings if queue.parent else Settings()).overridden_by(spec)
-        queue.tally.cap = Cap({}, spec.max_jobs, spec.max_running_jobs)
+        queue.usage.cap = Cap({}, spec.max_jobs, spec.max_running_jobs)
         self.stale = True

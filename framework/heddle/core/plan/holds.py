@@ -1,252 +1,329 @@
-"""Taking and letting go of held room: a task's reservation, or a gang's placeholders."""
+"""Taking, moving and releasing holds. Nothing else writes the claims on nodes and queues."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterable
 
-from heddle.core.accounting import demand, ledger
-from heddle.core.accounting import starvation as hunger
-from heddle.core.model.jobs import Ask, Gathering, Job, Reservation
+from heddle.core.accounting import demand, ledger, starvation
+from heddle.core.model.holds import Hold, HoldKind, Place, Slot
+from heddle.core.model.jobs import Ask, Attempt, HoldWait, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.values.resources import Vector, fits, shortfall
+from heddle.core.values.resources import Vector, fits
 
-BRIEF = 3.0  # a few of the master's allocation rounds
+URGENT, FIRST, OTHER = range(3)  # ranks
 
 
-def reserve(state: State, ask: Ask, index: int, node: Node, backed: bool = False, brief: bool = False) -> None:
-    """The task must already be out of the backlog."""
-    reservation = Reservation(ask, index, node, backed, brief)
-    node.reservations.append(reservation)
-    ask.reservations.append(reservation)
-    ask.job.reservations += reservation.bounded
-    state.unbacked += reservation.bounded
-    state.reservations.setdefault(ask.kind, {})[reservation] = None
-    ledger.count_spread(ask, node, 1)
-    ledger.charge(state, ask, reserved=ask.size)
+def take(state: State, ask: Ask, kind: HoldKind, slots: list[Slot], start: float = math.inf) -> Hold:
+    """Returns a new hold, which is charged as if its tasks ran unless it is on standby."""
+    hold = Hold(ask, kind, state.next_ordinal(), state.now, slots, start=start)
+    ask.hold_wait = ask.hold_wait or HoldWait()
+    ask.holds[hold] = state.holds.all[hold] = None
+    for partition in ask.path:
+        partition.claims[hold] = ask.step
+        partition.claimed += ask.step
+    _count(state, hold, 1)
+    _claim(state, hold, slots)
+    _settle(state, hold)
+    return hold
+
+
+def release(state: State, hold: Hold) -> None:
+    ask, holds = hold.ask, state.holds
+    _count(state, hold, -1)
+    _claim(state, hold, [])
+    for partition in ask.path:
+        partition.claimed -= partition.claims.pop(hold)
+    for index in (ask.holds, holds.all, holds.stale, holds.ready, holds.stalled, holds.recalling):
+        index.pop(hold, None)
+    state.timers.cancel(hold.timer)
+    if ask.hold_wait and ask.hold_wait.guard is hold:
+        ask.hold_wait.guard = None
+    for partition in ask.maximums:
+        _reconsider_later(state, hold, partition)
+    for gang in holds.gangs if ask.task_class.gang else ():
+        gang.replan, holds.stale[gang] = True, None
+    state.changes.usage_changed(ask.leaf)
+    ledger.unblock(state, ask)
     demand.review(state, ask)
-    note_progress(state, reservation)
-    _call_in(state, node)
-    if reservation.bounded:
-        record(state, ask.job)
+    store(ask.job)
 
 
-def unreserve(state: State, reservation: Reservation) -> None:
-    """The caller starts the task, reserves for it elsewhere, or puts it back."""
-    ask, node = reservation.ask, reservation.node
-    node.reservations.remove(reservation)
-    ask.reservations.remove(reservation)
-    ask.job.reservations -= reservation.bounded
-    state.unbacked -= reservation.bounded
-    del state.reservations[ask.kind][reservation]
-    if not state.reservations[ask.kind]:
-        del state.reservations[ask.kind]
-    state.stalled.pop(reservation, None)
-    state.timers.cancel(reservation.timer)
-    state.supply.version += 1
-    ledger.count_spread(ask, node, -1)
-    ledger.charge(state, ask, reserved=-ask.size)
-    revisit(state, node)
-    if reservation.bounded:
-        record(state, ask.job)
+def change(state: State, hold: Hold, kind: HoldKind, slots: list[Slot], start: float) -> None:
+    """Gives the hold another kind, other slots or another planned start."""
+    recount = kind is not hold.kind or not hold.ask.task_class.gang
+    if recount:
+        _count(state, hold, -1)
+    if kind is not hold.kind:
+        hold.missing, hold.progress_at = math.inf, state.now
+        state.holds.stalled.pop(hold, None)
+    if kind is not hold.kind or start != hold.start:
+        for node in hold.nodes if state.classes.all != state.classes.gangs else ():
+            _note_claims_changed(state, hold, node, gains=True)
+        if hold.charged or hold.binding:
+            state.changes.offers_changed()
+        ledger.unblock(state, hold.ask)
+    hold.kind, hold.start = kind, start
+    _claim(state, hold, slots)
+    if recount:
+        _count(state, hold, 1)
+    _settle(state, hold)
 
 
-def record(state: State, job: Job) -> None:
-    """Have what it holds stored, for the next scheduler."""
-    reservations = (each for ask in job.asks for each in ask.reservations if each.bounded)
-    job.reserved_nodes = tuple((each.ask.group, each.node.agent.id) for each in reservations)
-    job.collecting = job.gathering is not None
-    state.decision.jobs[job.id] = job
+def make_urgent(
+    state: State, ask: Ask, own: Hold | None, kind: HoldKind, slots: list[Slot], lenders: tuple[str, ...]
+) -> None:
+    """Holds the slots for a step that is about to start, in place of the hold that it has."""
+    start = state.now + (state.policy.preemption.grace if kind is HoldKind.PREEMPTION else 0.0)
+    if ask.task_class.gang:
+        own = own or next(iter(ask.holds), None)
+        release_all(state, (hold for hold in ask.holds if hold is not own))
+    if own:
+        change(state, own, kind, slots, start)
+    (own or take(state, ask, kind, slots, start)).borrowed_from = lenders
 
 
-def drop(state: State, reservation: Reservation) -> None:
-    unreserve(state, reservation)
-    demand.put_back(state, reservation.ask, reservation.index)
+def make_guard(state: State, hold: Hold, since: float | None) -> None:
+    """Makes this the hold that keeps its ask from starving or, with no `since`, an ordinary one."""
+    wait = hold.ask.hold_wait
+    assert wait
+    hold.since, wait.guard = since, None if since is None else hold
+    _settle(state, hold)
 
 
-def give_up(state: State, reservation: Reservation) -> None:
-    """Its ask won't come back to this node until a task there has ended."""
-    ask = reservation.ask
-    ask.gave_up = {**(ask.gave_up or {}), reservation.node: state.now}
-    ask.moves += 1
+def abandon(state: State, hold: Hold) -> None:
+    """Releases a hold whose resources were vacant, or were preempted for, and have not come."""
+    if hold.kind is HoldKind.PREEMPTION:
+        starvation.back_off(state, hold.ask.leaf)
+    release(state, hold)
 
 
-@contextmanager
-def discounting(reservation: Reservation | None) -> Iterator[None]:
-    """While another node is sought for the task, it doesn't count against its own spread limits."""
-    if reservation:
-        ledger.count_spread(reservation.ask, reservation.node, -1)
-    yield
-    if reservation:
-        ledger.count_spread(reservation.ask, reservation.node, 1)
+def release_all(state: State, holds: Iterable[Hold]) -> None:
+    for hold in list(holds):
+        release(state, hold)
 
 
-def abandon(state: State, reservation: Reservation) -> None:
-    """The room that it counted on has not come."""
-    if reservation.backed:
-        hunger.set_back(state, reservation.ask.shares[0])
-    drop(state, reservation)
-
-
-def note_progress(state: State, reservation: Reservation) -> None:
-    ask = reservation.ask
-    missing = shortfall(ask.size, reservation.node.free)
-    if missing < reservation.missing:
-        reservation.missing = missing
-        state.stalled.pop(reservation, None)
-        state.timers.cancel(reservation.timer)
-        patience = state.policy.reservations.patience * 2 ** min(ask.moves, 30)
-        if reservation.backed:
-            patience = state.policy.reservations.patience + state.policy.preemption.grace
-        elif reservation.brief:
-            patience = BRIEF
-        reservation.timer = state.timers.set(state.now + patience, partial(_stall, state, reservation))
-
-
-def promise(node: Node, need: Vector, now: float) -> float:
-    """The time by which the time limits on the node make sure of this much room."""
-    room = node.known_room()
-    if fits(need, room):
-        return now
-    for attempt in sorted(node.attempts, key=lambda attempt: attempt.deadline):
-        room += attempt.charge
-        if fits(need, room):
-            return max(now, attempt.deadline)
-    return math.inf
-
-
-def unpromised(state: State, holder: Ask) -> list[Node]:
-    """The nodes that it holds with no start in sight."""
-    if gathering := holder.job.gathering:
-        return nodes_of(holder) if gathering.promise == math.inf else []
-    return [node for node in nodes_of(holder) if promise(node, holder.size, state.now) == math.inf]
-
-
-def nodes_of(holder: Ask) -> list[Node]:
-    """Those that it holds without having preempted for them."""
-    if gathering := holder.job.gathering:
-        return [node for node in gathering.claims if not (gathering.backed or node.reservations)]
-    nodes = (each.node for each in holder.reservations if each.bounded and each.node.reservations == [each])
-    return [node for node in nodes if node.claim is None]
-
-
-def finite(promised: float) -> float | None:
-    return promised if promised < math.inf else None
-
-
-def reserved_on(node: Node) -> Vector:
-    return sum(reservation.ask.size for reservation in node.reservations)
-
-
-def gather(state: State, job: Job) -> Gathering:
-    gathering = job.gathering = state.gatherings[job.label] = Gathering(job, state.now)
-    for ask in job.asks:
-        ledger.charge(state, ask, reserved=ask.size * ask.spec.count)
-    demand.review_job(state, job)
-    record(state, job)
-    return gathering
-
-
-def claim(state: State, gathering: Gathering, claims: Mapping[Node, Vector]) -> None:
-    """Hold these nodes for the gang, in place of those that it held."""
-    for node in gathering.claims:
-        if node not in claims:
-            node.claim = None
-            revisit(state, node)
-    for node, need in claims.items():
-        if node.claim is None:
-            _call_in(state, node)
-        node.claim = need
-    gathering.claims = dict(claims)
-
-
-def disband(state: State, gathering: Gathering) -> None:
-    claim(state, gathering, {})
-    for node in gathering.placeholders:
-        revisit(state, node)
-    gathering.job.gathering = None
-    del state.gatherings[gathering.job.label]
-    state.timers.cancel(gathering.timer)
-    for ask in gathering.job.asks:
-        ledger.charge(state, ask, reserved=-ask.size * ask.spec.count)
-    demand.review_job(state, gathering.job)
-    record(state, gathering.job)
-
-
-def gang_on(state: State, node: Node) -> Gathering | None:
-    """The gang that has a claim or a placeholder on the node."""
-    for gathering in state.gatherings.values():
-        if node in gathering.claims or node in gathering.placeholders:
-            return gathering
-    return None
-
-
-def lose_placeholders(state: State, node: Node) -> None:
-    """The gang, if it counted on this node, must think again."""
-    if gathering := gang_on(state, node):
-        if lost := gathering.placeholders.pop(node, 0):
-            gathering.job.placeholders_lost += lost
-            state.decision.jobs[gathering.job.id] = gathering.job
-        gathering.promise, gathering.planned_at, gathering.planned_for = math.inf, -math.inf, -1
-        gathering.backed = False
-        revisit(state, node)
+def release_ask(state: State, ask: Ask) -> None:
+    if ask.hold_wait:
+        release_all(state, ask.holds)
+        end_wait(state, ask)
 
 
 def release_job(state: State, job: Job) -> None:
     for ask in job.asks:
-        while ask.reservations:
-            drop(state, ask.reservations[-1])
-    if job.gathering:
-        disband(state, job.gathering)
+        release_ask(state, ask)
+
+
+def reconsider(state: State, holds: Iterable[Hold]) -> None:
+    """Has the holds reviewed in this decision."""
+    state.holds.stale.update(dict.fromkeys(holds))
+
+
+def note_overtaken(state: State, holds: Iterable[Hold]) -> None:
+    for hold in holds:
+        hold.overtaken, state.holds.stale[hold] = True, None
+
+
+def reconsider_all(state: State) -> None:
+    """Has every hold reviewed from scratch, because nodes, guarantees or limits have changed."""
+    for hold in state.holds.all:
+        hold.replan = hold.recheck = hold.overtaken = True
+        hold.freeing.clear()
+    reconsider(state, state.holds.all)
+
+
+def stall(state: State, hold: Hold) -> None:
+    """Lets a hold that makes no progress move or make way. For all we know, an unlisted node is too small."""
+    if any(not (node.listed or node.attempts) for node in hold.nodes) and not hold.ask.task_class.gang:
+        evict(state, hold)
+    else:
+        state.holds.stalled[hold] = None
+        state.changes.demand_added(hold.ask.leaf)
+
+
+def note_stall_move(state: State, hold: Hold) -> None:
+    """Doubles the patience of the ask's holds, so that in the end one stays for long enough."""
+    assert hold.ask.hold_wait
+    hold.ask.hold_wait.stalls += 1
+    hold.missing, hold.progress_at = math.inf, state.now
+    state.holds.stalled.pop(hold, None)
+
+
+def evict(state: State, hold: Hold) -> None:
+    """Ends a stalled reservation, or puts it on standby if it is a guard. Its ask reserves only where tasks end."""
+    assert hold.ask.hold_wait
+    note_stall_move(state, hold)
+    hold.ask.hold_wait.evicted_at = state.now
+    if hold.since is None or not hold.slots[0].node.listed:
+        release(state, hold)
+    else:
+        change(state, hold, HoldKind.STANDBY, hold.slots, math.inf)
+
+
+def lend(state: State, ask: Ask) -> None:
+    """Opens the ask's holds to work that can be preempted."""
+    assert ask.hold_wait
+    ask.hold_wait.lending = True
+    open_to_others(state, ask)
+
+
+def open_to_others(state: State, ask: Ask) -> None:
+    """Has the asks that the ask's holds kept waiting try again, because more of them now outrank it."""
+    state.holds.passable[ask] = None
+    ledger.unblock(state, ask)
+    reconsider(state, state.holds.all)
+    state.changes.demand_added(ask.leaf)
+
+
+def by_node(slots: list[Slot]) -> dict[Node, Vector]:
+    nodes: dict[Node, Vector] = {}
+    for ask, _, node in slots:
+        nodes[node] = nodes.get(node, 0) + ask.size
+    return nodes
 
 
 def release_node(state: State, node: Node) -> None:
-    state.supply.version += 1
-    while node.reservations:
-        drop(state, node.reservations[-1])
-    lose_placeholders(state, node)
+    """Releases the holds on a node that has changed. Their asks take others in their turn."""
+    lose_placeholders(node)
+    release_all(state, node.claims)
 
 
-def held_nodes(state: State) -> Iterator[Node]:
-    for reservations in state.reservations.values():
-        yield from (reservation.node for reservation in reservations)
-    for gathering in state.gatherings.values():
-        yield from gathering.claims
-        yield from gathering.placeholders
+def end_wait(state: State, ask: Ask) -> None:
+    """Ends the ask's wait as a first job and a lender, because a task of it starts or it wants none to."""
+    if wait := ask.hold_wait:
+        if (guard := wait.guard) and guard.kind is HoldKind.STANDBY:
+            release(state, guard)
+        elif guard:
+            make_guard(state, guard, None)
+        ask.hold_wait = HoldWait() if ask.holds else None
+        reconsider(state, ask.holds)
+        if ask.leaf.first is ask:
+            ask.leaf.first = None
+        store(ask.job)
 
 
-def holders(state: State, node: Node) -> tuple[str, ...]:
-    """The ids of the jobs that the node is held for."""
-    jobs = [reservation.ask.job for reservation in node.reservations]
-    if gathering := gang_on(state, node):
-        jobs.append(gathering.job)
-    return tuple(dict.fromkeys(job.id for job in jobs))
+def placeholders(hold: Hold, on: Node | None = None) -> int:
+    """Returns for how many of its slots, on one node or on all, the resources are vacant."""
+    taken = {node: sum(size for each, size in node.claims.items() if each.rank < hold.rank) for node in hold.nodes}
+    covered = 0
+    for ask, _, node in hold.slots:
+        if (on is None or node is on) and node.usable and fits(taken[node] + ask.size, node.vacant()):
+            taken[node] += ask.size
+            covered += 1
+    return covered
 
 
-def revisit(state: State, node: Node) -> None:
-    """Its offers may no longer be held, so they need an answer."""
-    if node.offers:
-        state.in_hand[node] = None
-    state.unsettled = True
+def placeholders_of(job: Job) -> int:
+    """Returns for how many members a gang has resources."""
+    return max((placeholders(hold) for hold in job.asks[0].holds if hold.charged), default=0) if job.gang_tries else 0
 
 
-def _call_in(state: State, node: Node) -> None:
-    if node.expected:
-        state.supply.freed[node] = None
+def lose_placeholders(node: Node) -> None:
+    """Counts as lost the placeholders that collecting gangs have on the node."""
+    for hold in node.claims:
+        if hold.kind is HoldKind.ORDINARY and hold.ask.task_class.gang and (lost := placeholders(hold, node)):
+            hold.ask.job.edit().placeholders_lost += lost
 
 
-def _stall(state: State, reservation: Reservation) -> None:
-    node = reservation.node
-    if reservation.backed and node.leaving:
-        reservation.missing = math.inf  # its victims are slow to die, and it waits on
-        note_progress(state, reservation)
-    elif not reservation.bounded:
-        node.expected = 0
-        abandon(state, reservation)
-    elif not (node.listed or node.attempts):
-        give_up(state, reservation)  # for all we know, the node is too small
-        drop(state, reservation)
+def holders(node: Node) -> tuple[str, ...]:
+    """Returns the ids of the jobs that the node is held for."""
+    return tuple(dict.fromkeys(hold.ask.job.id for hold in node.claims if hold.charged or hold.binding))
+
+
+def count_borrower(state: State, attempt: Attempt, sign: int) -> None:
+    """Adds the attempt to the borrowers of each job that lent to it or, with a sign of -1, takes it off them."""
+    borrowers = state.holds.borrowers
+    for job_id in attempt.record.borrowed_from:
+        if sign > 0:
+            borrowers.setdefault(job_id, {})[attempt] = None
+        else:
+            del borrowers[job_id][attempt]
+            if not borrowers[job_id]:
+                del borrowers[job_id]
+
+
+def store(job: Job) -> None:
+    """Writes into the job's record what a new scheduler needs in order to take the same holds."""
+    record, gang = job.record, job.gang_tries is not None
+    ordinary = [hold for ask in job.asks for hold in ask.holds if hold.kind is HoldKind.ORDINARY]
+    nodes = () if gang else tuple((hold.ask.group, node.agent.id) for hold in ordinary for node in hold.nodes)
+    times = [ask.hold_wait.first_since for ask in job.asks if ask.hold_wait]
+    held = nodes, gang and bool(ordinary), min((time for time in times if time is not None), default=None)
+    if held != (record.reserved_nodes, record.collecting, record.first_since):
+        record = job.edit()
+        record.reserved_nodes, record.collecting, record.first_since = held
+
+
+def _count(state: State, hold: Hold, sign: int) -> None:
+    """Charges the hold and indexes it by its kind or, with a sign of -1, undoes that."""
+    ask, holds = hold.ask, state.holds
+    hold.charged = sign > 0 and hold.kind is not HoldKind.STANDBY
+    hold.urgent = hold.kind in (HoldKind.PREEMPTION, HoldKind.TRANSIENT)
+    if hold.kind is HoldKind.STANDBY:
+        return
+    ask.held += sign
+    if ask.task_class.gang:
+        index, sizes = holds.gangs, [(each, each.size * each.spec.count) for each in ask.job.asks]
     else:
-        state.stalled[reservation] = None
-        state.supply.new_demand = state.unsettled = True
+        index, sizes = holds.by_class.setdefault(ask.task_class, {}), [(ask, ask.size)]
+        [(_, subgroup, node)] = hold.slots
+        subgroup.held += sign
+        ledger.count_spread(ask, node, sign)
+        holds.bounded += sign * (not hold.urgent)
+        ask.job.bounded_holds += sign * (not hold.urgent)
+    if sign > 0:
+        index[hold] = None
+    else:
+        del index[hold]
+        if not index:
+            holds.by_class.pop(ask.task_class, None)
+    for each, size in sizes:
+        ledger.charge(state, each, 0, sign * size, sign * size * hold.urgent)
+
+
+def _claim(state: State, hold: Hold, slots: list[Slot]) -> None:
+    if slots is hold.slots and hold.nodes:
+        return
+    nodes = by_node(slots)
+    hold.ready = False
+    state.holds.ready.pop(hold, None)
+    for node, size in hold.nodes.items():
+        if nodes.get(node) != size:
+            del node.claims[hold]
+            hold.reserved.discard(node)
+            _note_claims_changed(state, hold, node, gains=False)
+            state.changes.claim_released(node)
+    for node, size in nodes.items():
+        if hold not in node.claims:
+            _note_claims_changed(state, hold, node, gains=True)
+            node.claims[hold] = size
+    hold.slots, hold.nodes = slots, nodes
+
+
+def _reconsider_later(state: State, hold: Hold, place: Place) -> None:
+    """Has the holds reviewed that must allow for this one. Those of a lower rank disregard it, so reviews end."""
+    if place.claims:
+        note_overtaken(state, [other for other in place.claims if other.rank > hold.rank])
+
+
+def _note_claims_changed(state: State, hold: Hold, node: Node, gains: bool) -> None:
+    _reconsider_later(state, hold, node)
+    if node.offers:
+        node.unclaimed = 0 if node.claims or gains else node.free
+        state.offers.reopen(node)
+
+
+def _settle(state: State, hold: Hold) -> None:
+    """Brings all that follows from the hold's kind and place up to date."""
+    ask = hold.ask
+    first_since = ask.hold_wait.first_since if ask.hold_wait and hold.since is not None else None
+    if hold.urgent or first_since is None:
+        hold.rank = URGENT if hold.urgent else OTHER, 0.0, hold.ordinal
+    else:
+        hold.rank = FIRST, first_since, ask.ordinal
+    hold.freeing.clear()
+    state.holds.stale[hold] = None
+    places: list[Place] = [*hold.nodes, *ask.maximums] if len(state.holds.all) > 1 else []
+    for place in places:
+        _reconsider_later(state, hold, place)
+    demand.review(state, ask)
+    store(ask.job)

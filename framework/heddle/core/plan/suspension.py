@@ -1,125 +1,128 @@
 """Stopping a task's processes in place of killing it.
 
-Mesos still counts its resources, so only its CPU is lent: to tasks that claim a sliver, with a limit of their full
-size. Until it has resumed, its queue starts nothing on that node.
+Mesos still counts its resources, so only its CPU is lent: to tasks that claim the least CPU that Mesos allows, with a
+limit of their full size. Until the task has resumed, its queue starts nothing on that node.
 """
 
-from functools import partial
+import math
 
-from heddle.core.accounting import ledger, limits
-from heddle.core.accounting import starvation as hunger
+from heddle.core.accounting import guarantees, ledger
 from heddle.core.model import grace
+from heddle.core.model.accounts import OWNER, QueuePartition
+from heddle.core.model.holds import HoldKind, Slot
 from heddle.core.model.jobs import Attempt, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds
+from heddle.core.model.timers import Due
+from heddle.core.plan import checks, holds
+from heddle.core.plan.precedence import Request, Right
 from heddle.core.values.commands import Resume, Suspend
 from heddle.core.values.records import AttemptState
-from heddle.core.values.resources import LANE, SLIVER, fits
+from heddle.core.values.resources import CPUS, LEAST_CPUS, fits
 
-LAST_REMINDER = 128.0  # after that, it is told again whenever the master says that it runs
+LAST_REMINDER = 128.0  # after that, an attempt is told again whenever the master says that it runs
 
 
 def can_suspend(attempt: Attempt) -> bool:
     ask = attempt.ask
-    return attempt.state is AttemptState.RUNNING and ask.job.leaf.settings.suspend and not ask.kind.gang
+    return attempt.record.state is AttemptState.RUNNING and ask.job.queue.settings.suspend and not ask.task_class.gang
 
 
-def has_sliver(node: Node) -> bool:
-    """Whether Mesos can offer one more task the least CPU that it may claim."""
-    return (node.unspent() + node.expected) & LANE >= SLIVER * (1 + len(node.reservations))
+def has_launchable_cpu(node: Node) -> bool:
+    """Returns whether Mesos can offer one more task the least CPU that it may claim."""
+    unclaimed = (node.capacity & CPUS) - (node.used & CPUS) + node.oversubscribed
+    return unclaimed >= LEAST_CPUS * (1 + sum(hold.urgent for hold in node.claims))
 
 
 def suspend(state: State, attempt: Attempt, beneficiary: Job) -> None:
-    _recharge(state, attempt, -(attempt.ask.size & LANE))
-    attempt.state, attempt.suspended_at, attempt.made_way_for = AttemptState.SUSPENDED, state.now, beneficiary.id
-    attempt.deadline = float("inf")
-    attempt.creditor = beneficiary.leaf.shares.get(attempt.node.label)
+    _change_cpus(state, attempt, -(attempt.ask.size & CPUS))
+    record = attempt.edit()
+    record.state, record.suspended_at, record.made_way_for = AttemptState.SUSPENDED, state.now, beneficiary.id
+    attempt.deadline, attempt.beneficiary = math.inf, beneficiary.queue.partitions.get(attempt.node.label)
     remember(state, attempt)
-    attempt.node.reckon()
-    tell(state, attempt)
+    send_state(state, attempt)
 
 
 def remember(state: State, attempt: Attempt) -> None:
     attempt.node.suspended.append(attempt)
+    attempt.node.recount_free()
     state.suspensions[attempt.node] = None
 
 
 def forget(state: State, attempt: Attempt, when: float) -> None:
-    node = attempt.node
-    attempt.suspensions += ((when if attempt.suspended_at is None else attempt.suspended_at, when),)
-    attempt.suspended_at = attempt.creditor = None
+    """Closes the attempt's suspension, because it resumes or has ended."""
+    node, record = attempt.node, attempt.edit()
+    record.suspensions += ((when if record.suspended_at is None else record.suspended_at, when),)
+    record.suspended_at = attempt.beneficiary = None
     node.suspended.remove(attempt)
-    node.reckon()
+    node.recount_free()
     if not node.suspended:
         del state.suspensions[node]
-        state.supply.new_demand = True
-    holds.revisit(state, node)
+        state.changes.demand_added(attempt.ask.leaf)
+    state.offers.reopen(node)
 
 
 def deadline(attempt: Attempt) -> float:
-    began = attempt.launched if attempt.started is None else attempt.started
-    return began + attempt.suspended_for + grace.span(attempt.ask.spec, attempt.max_kill_grace)
+    """Returns when a running attempt is sure to be gone. Its time limit stands still while it is suspended."""
+    record = attempt.record
+    began = record.launched if record.started is None else record.started
+    return began + record.suspended_for + grace.span(attempt.ask.spec, record.max_kill_grace)
 
 
-def tell(state: State, attempt: Attempt, pause: float = 1.0) -> None:
-    """Messages to executors can be lost, so this one is repeated."""
+def send_state(state: State, attempt: Attempt, pause: float = 1.0) -> None:
+    """Tells the attempt to be suspended or to run. Messages to executors can be lost, so this is repeated."""
     state.timers.cancel(attempt.reminder)
-    if state.supply.connected:
-        state.decision.commands.append(Resume(attempt) if attempt.suspended_at is None else Suspend(attempt))
+    if state.offers.connected:
+        record = attempt.record
+        state.journal.send(Resume(record) if record.suspended_at is None else Suspend(record))
         if pause <= LAST_REMINDER:
-            attempt.reminder = state.timers.set(state.now + pause, partial(tell, state, attempt, 2 * pause))
+            attempt.reminder = state.timers.set(state.now + pause, Due.SUSPEND_STATE_AGAIN, attempt, 2 * pause)
 
 
-def tend(state: State) -> None:
-    """CPU that comes free goes to the queues that it was taken for, while they are owed it. Then it goes back."""
+def resume_due(state: State) -> None:
+    """Gives CPU that comes free to the queues that it was taken for, within their guarantees, and the rest back."""
     for node in list(state.suspensions):
-        _repay(state, node)
+        for attempt in node.suspended:
+            job = state.jobs.get(attempt.record.made_way_for or "")
+            leaf = attempt.beneficiary or (job.queue.partitions.get(node.label) if job else None)
+            if leaf and leaf is not attempt.ask.leaf:
+                _hold_for(state, leaf, node)
         for attempt in list(node.suspended):
-            if not any(each.backed for each in node.reservations) and _may_resume(attempt):
-                _resume(state, attempt)
+            if not any(hold.kind is HoldKind.PREEMPTION for hold in node.claims) and _may_resume(attempt):
+                _change_cpus(state, attempt, attempt.ask.size & CPUS)
+                forget(state, attempt, state.now)
+                attempt.edit().state, attempt.deadline = AttemptState.RUNNING, deadline(attempt)
+                send_state(state, attempt)
 
 
-def _repay(state: State, node: Node) -> None:
-    for attempt in node.suspended:
-        beneficiary = state.jobs.get(attempt.made_way_for or "")
-        leaf = attempt.creditor or (beneficiary.leaf.shares.get(node.label) if beneficiary else None)
-        if leaf is None or leaf is attempt.ask.shares[0] or not node.usable:
-            continue
-        for ask in [place[3] for place in leaf.asks if not place[3].kind.gang]:
-            while (
-                fits(ask.size + holds.reserved_on(node), node.known_room())
-                and has_sliver(node)
-                and hunger.is_owed(leaf, leaf.used, ask.kind.lanes)
-                and ask.allows(node, state.now)
-                and not limits.obstacle(ask, ask.size, owed=True)
-                and (cohort := ask.backlog.cohort_for(node, ask.waited))
-            ):
-                holds.reserve(state, ask, ask.backlog.take(cohort), node, backed=True)
+def _hold_for(state: State, leaf: QueuePartition, node: Node) -> None:
+    lines = [place[OWNER] for place in leaf.below] or [leaf]
+    for ask in [place[OWNER] for line in lines for place in line.asks]:
+        request = Request(ask, math.inf, Right.DISPLACE, level=leaf, scope=leaf)
+        while (
+            ask.wanting
+            and not ask.task_class.gang
+            and guarantees.covers(leaf, ask.size)
+            and has_launchable_cpu(node)
+            and not (checks.check_rules(state, ask, node) or checks.check_room(request, node, ask.size))
+            and not checks.check_limits(request)
+            and (subgroup := ask.backlog.subgroup_for(node, ask.locality.waited))
+            and subgroup.count > subgroup.held
+        ):
+            holds.take(state, ask, HoldKind.PREEMPTION, [Slot(ask, subgroup, node)], state.now)
 
 
 def _may_resume(attempt: Attempt) -> bool:
-    node, cpus = attempt.node, attempt.ask.size & LANE
-    if attempt.stopping or attempt.state is not AttemptState.SUSPENDED:
+    ask, cpus = attempt.ask, attempt.ask.size & CPUS
+    if attempt.record.stopping or attempt.record.state is not AttemptState.SUSPENDED:
         return False
-    if any(account.limit and account.limit.excess(account.used, cpus) for account in attempt.ask.ceilings):
-        return False
-    lent = any(other.unclaimed_cpus > other.ask.sliver and other.suspended_at is None for other in node.attempts)
-    return fits(cpus, node.known_room()) or (not lent and fits(cpus, node.vacant()))
+    limited = (*ask.caps, *ask.maximums)
+    over = any(each.limit and each.limit.excess(each.running + each.urgent, cpus) for each in limited)
+    return not over and fits(cpus, attempt.node.vacant())
 
 
-def _resume(state: State, attempt: Attempt) -> None:
-    _recharge(state, attempt, attempt.ask.size & LANE)
-    forget(state, attempt, state.now)
-    attempt.state, attempt.deadline = AttemptState.RUNNING, deadline(attempt)
-    tell(state, attempt)
-
-
-def _recharge(state: State, attempt: Attempt, cpus: int) -> None:
-    state.supply.version += 1
-    ledger.close_stretch(state, attempt, attempt.ask.job.queue)
-    ledger.occupy(attempt, attempt.node, -1)
-    attempt.charge += cpus
-    ledger.occupy(attempt, attempt.node, 1)
-    ledger.charge(state, attempt.ask, cpus, suspended=-cpus)
-    holds.revisit(state, attempt.node)
+def _change_cpus(state: State, attempt: Attempt, cpus: int) -> None:
+    ledger.close_interval(state, attempt, attempt.ask.job.record.queue)
+    ledger.change_attempt(state, attempt, cpus)
+    state.offers.reopen(attempt.node)
+    state.changes.capacity_freed(attempt.node)

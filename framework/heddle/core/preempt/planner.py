@@ -1,120 +1,167 @@
-"""Finding room for one task or gang by preemption. It only plans: nothing is taken until the whole plan holds."""
+"""Finding the victims for one task or gang. It only plans: nothing is taken until the whole plan holds."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
-from heddle.core.model.accounts import Share
-from heddle.core.model.backlog import Cohort
-from heddle.core.model.jobs import Ask, Attempt, Reservation
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.backlog import LocalityGroup
+from heddle.core.model.holds import Slot
+from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
-from heddle.core.plan import holds, suspension
-from heddle.core.preempt.victims import Party, Surplus, Victims, cheapest_first, cost
+from heddle.core.plan import suspension, timeline
+from heddle.core.plan.timeline import Bound
+from heddle.core.preempt.victims import Group, Victims, cheapest_first, cost
 from heddle.core.values.resources import Vector, fits, lacking
 
-# For one ask in one round: nodes that can't be cleared, and victims, already taken, whose room is all spoken for.
-Barren: TypeAlias = set[Node | Attempt]
-
-FURTHER_NODES = 30  # that are looked at for a cheaper plan, once one is found
+# For one ask in one round: nodes that can't be cleared, and victims, already taken, whose resources are spoken for.
+Infeasible: TypeAlias = set[Node | Attempt]
 
 
-class Raid:
-    def __init__(self, surplus: Surplus, victims: Victims, spent: Counter[Node], own: Reservation | None) -> None:
-        """`spent`: room that plans have counted on, and that is not in the ledger. `own`: the asker's reservation."""
-        self._surplus, self._victims, self._spent, self._own = surplus, victims, spent, own
-        self.parties: list[Party] = []
-        self._displaced: dict[Node, list[Reservation]] = {}
-        self.seats: list[tuple[Node, Vector]] = []
+class PreemptionPlan:
+    def __init__(self, victims: Victims) -> None:
+        self.victims, self._candidates, self._request = victims, victims.candidates, victims.request
+        self.groups: list[Group] = []
+        self.slots: list[Slot] = []
+        state = victims.candidates.state
+        self._soon = state.now + state.policy.preemption.grace
 
-    def find_node(
-        self, ask: Ask, cohort: Cohort, idle: Iterable[Node], allows: Callable[[Node], bool], barren: Barren
+    def place(
+        self,
+        ask: Ask,
+        subgroup: LocalityGroup,
+        likely: Iterable[Node],
+        allows: Callable[[Node], bool],
+        skip: Infeasible,
     ) -> Node | None:
-        """Chooses the node first, and then its victims. `idle`: nodes that may need none."""
-        best: tuple[tuple[float, int, float], Node, list[Party]] | None = None
-        seen, further = set[Node](), 0
-        for node, cheapest in self._nodes(cohort, idle):
-            if cheapest in barren or node in barren or node in seen:
+        """Adds a slot on the node with the cheapest victims, and returns it. `likely` nodes may need no victim."""
+        best: tuple[tuple[float, int, float], Node, list[Group]] | None = None
+        seen, alternatives = set[Node](), self._candidates.state.preemption.sweep.alternatives
+        for node, cheapest in self._nodes(subgroup, likely):
+            if cheapest in skip or node in skip or node in seen:
                 continue
-            if cheapest and self._victims.is_taken(cheapest) and self._clear(node, ask.size) != []:
-                barren.add(cheapest)  # the node comes again with its next cheapest
+            if cheapest and self.victims.is_taken(cheapest) and self._clear(node, ask.size) != []:
+                skip.add(cheapest)  # the node comes again with its next cheapest
                 continue
-            if best and (further := further + 1) > FURTHER_NODES:
+            if best and (alternatives := alternatives - 1) < 0:
                 break
             seen.add(node)
-            self._surplus.work += 1
-            suitable = node.usable and node.label == ask.kind.label and ask.kind.suits(node) and allows(node)
-            if not suitable:
+            self._candidates.work += 1
+            if not allows(node):
                 continue
-            if (parties := self._clear(node, ask.size)) is None:
-                barren.add(node)
+            if (groups := self._clear(node, ask.size)) is None:
+                skip.add(node)
                 continue
-            if best is None or cost(parties) < best[0]:
-                best = cost(parties), node, parties
+            if best is None or cost(groups) < best[0]:
+                best = cost(groups), node, groups
             # The nodes come in the order of their cheapest victim, so no later one can beat that victim alone.
-            if not parties or (cheapest and best[0] <= cost([[cheapest]])):
+            if not groups or (cheapest and best[0] <= cost([[cheapest]])):
                 break
         if best is None:
             return None
-        _, node, parties = best
-        self._take(parties)
-        self.seats.append((node, ask.size))
-        self._spent[node] += ask.size
-        return node
+        self._add(Slot(ask, subgroup, best[1]), best[2])
+        return best[1]
 
-    def relieve(self, share: Share, excess: Vector) -> bool:
-        """Find victims anywhere below a queue that is at its maximum."""
-        parties = self._victims.choose(self._victims.pool(), excess, lambda attempt: share in attempt.ask.shares)
-        self._take(parties or [])
-        return parties is not None
+    def place_at(self, slot: Slot) -> bool:
+        """Adds the slot, and returns whether victims can be found for it."""
+        if (groups := self._clear(slot.node, slot.ask.size)) is not None:
+            self._add(slot, groups)
+        return groups is not None
 
-    def displaced(self, node: Node) -> list[Reservation]:
-        """Settled at the first look, since choosing victims changes who is over their guarantee."""
-        if node not in self._displaced:
-            bounded = (each for each in node.reservations if each.bounded)
-            self._displaced[node] = [each for each in bounded if self._victims.displaces(each.ask, node)]
-        return self._displaced[node]
+    def relieve_limits(self) -> bool:
+        """Adds victims anywhere under each maximum that the step would pass, and returns whether they suffice."""
+        return all(map(self._relieve, self._request.ask.maximums))
 
-    def forget(self) -> None:
-        """The plan has failed, or the ledger has taken it over."""
-        self._victims.draw(self.parties, -1)
-        for node, size in self.seats:
-            self._spent[node] -= size
+    def cancel(self) -> None:
+        """Stops counting on the victims and the slots, because the plan has failed or the ledger takes it over."""
+        self.victims.draw(self.groups, -1)
+        for ask, _, node in self.slots:
+            self._candidates.spent[node] -= ask.size
 
-    def _take(self, parties: Sequence[Party]) -> None:
-        self._victims.draw(parties, 1)
-        self.parties += parties
+    def _add(self, slot: Slot, groups: list[Group]) -> None:
+        self.victims.draw(groups, 1)
+        self.groups += groups
+        self.slots.append(slot)
+        self._candidates.spent[slot.node] += slot.ask.size
 
-    def _nodes(self, cohort: Cohort, idle: Iterable[Node]) -> Iterator[tuple[Node, Attempt | None]]:
-        if cohort.strict:
-            yield from ((node, None) for node in self._surplus.state.cluster.nodes_in(cohort.hosts, cohort.racks))
-            return
-        yield from ((node, None) for node in idle)
-        yield from ((each.node, each) for each in self._victims.pool())
+    def _nodes(self, subgroup: LocalityGroup, likely: Iterable[Node]) -> Iterator[tuple[Node, Attempt | None]]:
+        if subgroup.strict:
+            yield from (
+                (node, None) for node in self._candidates.state.cluster.nodes_in(subgroup.hosts, subgroup.racks)
+            )
+        else:
+            yield from ((node, None) for node in likely)
+            yield from ((each.node, each) for each in self.victims.pool())
 
-    def _clear(self, node: Node, size: Vector) -> list[Party] | None:
-        victims = self._victims
-        room = node.known_room() + node.leaving
-        if not fits(size, room + victims.at_most(node)) and not self._surplus.chosen:
+    def _relieve(self, partition: QueuePartition) -> bool:
+        assert partition.limit
+        ask, victims = self._request.ask, self.victims
+        asked = partition.limit.mask & ask.task_class.mask
+        for bound in reversed(list(timeline.limit_bounds(partition, self._request))):
+
+            def helps(attempt: Attempt, bound: Bound = bound) -> bool:
+                return partition in attempt.ask.path and not _counts_on(bound, attempt, attempt.planned_end)
+
+            gone = sum(victims.yield_of(each) for each in self._candidates.chosen if helps(each))
+            supply = bound.supply + gone + (0 if bound.hold else partition.leaving)
+            if missing := lacking((bound.demand + ask.step) & asked, supply):
+                among = cheapest_first(each for pool in victims.pools for each in pool.attempts if helps(each))
+                self._candidates.work += len(among)
+                if (groups := self._choose(among, missing, helps, partition.of_cluster.of)) is None:
+                    return False
+                victims.draw(groups, 1)
+                self.groups += groups
+        return True
+
+    def _clear(self, node: Node, size: Vector) -> list[Group] | None:
+        """Returns the victims that make room for `size` on the node, or None if there are not enough."""
+        victims, chosen = self.victims, self._candidates.chosen
+        need = size + self._candidates.spent[node]
+        leaving = [
+            each for each in node.attempts if each.record.stopping or each.deadline <= self._soon or each in chosen
+        ]
+        if not fits(need, node.vacant() + sum([each.charge for each in leaving]) + victims.at_most(node)):
             return None
-        room += sum(victims.yield_of(each) for each in node.attempts if each in self._surplus.chosen)
-        need = size + self._spent[node]
-        if node.reservations:
-            dropped = [self._own, *self.displaced(node)]
-            need += sum(each.ask.size for each in node.reservations if each not in dropped)
-        gathering = holds.gang_on(self._surplus.state, node)
-        if node.claim and gathering and (gathering.backed or not victims.displaces(gathering.job.asks[0], node)):
-            need += node.claim
-        if fits(need, room):
-            return [] if not node.suspended or suspension.has_sliver(node) else None
-        if victims.suspending and not suspension.has_sliver(node):
+        if (victims.suspending or node.suspended) and not suspension.has_launchable_cpu(node):
             return None
-        self._surplus.work += len(node.attempts)
-        missing, candidates = lacking(need, room), cheapest_first(node.attempts)
-        parties = victims.choose(candidates, missing, lambda attempt: attempt.node is node)
-        if parties is None or sum(map(len, parties)) > 1:
-            # One large victim may do in place of several small ones, or of a gang.
-            candidates.sort(key=lambda each: (each.ask.job.priority, each.ask.kind.gang, -node.scale(each.charge)))
-            others = victims.choose(candidates, missing, lambda attempt: attempt.node is node)
-            if others and (parties is None or cost(others) < cost(parties)):
-                return others
-        return parties
+        self._candidates.work += len(node.attempts)
+        found: list[Group] = []
+        for bound in reversed(list(timeline.node_bounds(node, self._request))):
+
+            def helps(attempt: Attempt, bound: Bound = bound) -> bool:
+                return attempt.node is node and not _counts_on(bound, attempt, attempt.deadline)
+
+            gone = sum(each.charge for each in leaving if helps(each))
+            gone += sum(victims.yield_of(each) for group in found for each in group if helps(each))
+            if missing := lacking(need + bound.demand, bound.supply + gone) & self._request.ask.task_class.mask:
+                among = cheapest_first(each for each in node.attempts if each not in leaving)
+                if (groups := self._choose(among, missing, helps, node.load.of)) is None:
+                    victims.draw(found, -1)
+                    return None
+                victims.draw(groups, 1)
+                found += groups
+        victims.draw(found, -1)
+        return found
+
+    def _choose(
+        self,
+        among: list[Attempt],
+        missing: Vector,
+        helps: Callable[[Attempt], bool],
+        size_of: Callable[[Vector], float],
+    ) -> list[Group] | None:
+        victims = self.victims
+        groups = victims.choose(among, missing, helps)
+        if groups is not None and sum(map(len, groups)) == 1:
+            return groups
+        # One large victim may do in place of several small ones, or of a gang.
+        among.sort(key=lambda each: (each.ask.job.record.priority, each.ask.task_class.gang, -size_of(each.charge)))
+        choices = [each for each in (groups, victims.choose(among, missing, helps)) if each is not None]
+        if choices or len({each.ask.step for each in among}) < 2:
+            return min(choices, key=cost, default=None)
+        among.sort(key=lambda each: -size_of(each.ask.step))
+        return victims.choose(victims.largest_last(among), missing, helps)
+
+
+def _counts_on(bound: Bound, attempt: Attempt, end: float) -> bool:
+    """Returns whether the bound's supply already takes the attempt to be gone."""
+    return bound.hold is not None and bound.hold.outlasts(attempt, end, bound.patient)

@@ -1,318 +1,282 @@
-"""A queue that has been below its guarantee for long enough takes capacity back.
+"""The first law: work that fits its queue's guarantee, and has waited for `delay`, takes back what is borrowed.
 
-Each plan ends in a reservation, or a gang's claims, on the nodes that it clears. That charges the asker at once and
-holds the offers for it, so one shortage is paid for once.
+A plan is sought in this order, each step only if those before it fail:
+
+1. among the tasks that the queue's nearest siblings have borrowed, and in holds that guard no first job;
+2. among all borrowed tasks inside its fence;
+3. among the tasks that have overtaken a first job whose hold is in the way;
+4. in that hold itself.
 """
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
 from itertools import chain
 
-from heddle.core.accounting import limits
-from heddle.core.accounting import ordering as line
-from heddle.core.accounting import starvation as hunger
-from heddle.core.allocate import gangs, overtaking
-from heddle.core.lifecycle import termination as endings
-from heddle.core.model.accounts import AskPlace, Share
-from heddle.core.model.backlog import Cohort
-from heddle.core.model.classes import Kind
-from heddle.core.model.jobs import Ask, Reservation
+from heddle.core.accounting import guarantees, ordering, starvation
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.backlog import LocalityGroup
+from heddle.core.model.budget import BudgetSpent
+from heddle.core.model.holds import Hold, HoldKind
+from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds, suspension
-from heddle.core.plan.gang_fit import Seating
-from heddle.core.preempt.planner import Barren, Raid
-from heddle.core.preempt.victims import Surplus, Victims
-from heddle.core.values.records import Outcome
-from heddle.core.values.resources import LANE, Vector, fits, lanes_of
+from heddle.core.model.timers import Due
+from heddle.core.plan import checks, gang_fit
+from heddle.core.plan.precedence import Request, Right
+from heddle.core.preempt import commit, recall
+from heddle.core.preempt.planner import Infeasible, PreemptionPlan
+from heddle.core.preempt.victims import Candidates, Pool, Victims
+from heddle.core.values.resources import CPUS, MEM, fits
 
-# Rounds are spaced out by the work that they took, which is counted in nodes looked at.
+# Rounds are spaced out by the work that they took, so that preemption leaves the scheduler time for all else.
 SHORTEST_PAUSE, PAUSE_PER_WORK, LONGEST_PAUSE = 1.0, 0.002, 10.0
-# A round ends when it has spent so much on plans that failed, or that took more than their fair part.
-MOST_WORK_IN_VAIN, FAIR_WORK = 2000, 100
 
 
 def preempt(state: State) -> None:
-    if not _is_due(state) or state.now < state.preempt_at:
+    rounds, policy = state.preemption, state.policy.preemption
+    # While launches fail, victims would die for tasks that can't start.
+    if not (policy.enabled and state.offers.connected and state.cluster.settled) or state.breaker.paused_across_jobs:
         return
-    state.preempt_due = False
-    work = Reclamation(state).run()
-    state.preempt_at = state.now + min(LONGEST_PAUSE, max(SHORTEST_PAUSE, work * PAUSE_PER_WORK))
+    if not policy.observe_only:
+        recall.recall_due(state)
+    if _is_due(state) and state.now >= rounds.next_at:
+        state.changes.preemption = rounds.sweep.interrupted and state.changes.preemption
+        pause = PAUSE_PER_WORK * PreemptionRound(state).run()
+        rounds.next_at = state.now + min(LONGEST_PAUSE, max(0.0 if rounds.sweep.interrupted else SHORTEST_PAUSE, pause))
 
 
 def plan_next_round(state: State) -> None:
-    if _is_due(state):
-        _come_back_at(state, state.preempt_at)
+    if state.policy.preemption.enabled and state.offers.connected and state.cluster.settled:
+        if state.holds.recalling and not (state.policy.preemption.observe_only or state.breaker.paused_across_jobs):
+            state.timers.set(state.now, Due.DECISION)
+        if _is_due(state) and not state.breaker.paused_across_jobs:
+            _come_back_at(state, state.preemption.next_at)
+
+
+def on_timer(state: State) -> None:
+    state.changes.preemption |= not state.preemption.sweep.interrupted
 
 
 def _is_due(state: State) -> bool:
-    ready = state.policy.preemption.enabled and state.supply.connected and state.cluster.settled
-    # While launches fail, victims would die for tasks that can't start.
-    return bool(state.starved) and state.preempt_due and ready and not state.breaker.paused_across_jobs
+    return bool(state.starved) and (state.changes.preemption or state.preemption.sweep.interrupted)
 
 
 def _come_back_at(state: State, at: float) -> None:
-    def fall_due() -> None:
-        state.preempt_due = True
-
-    timer = state.preempt_timer
-    if not (timer and timer.action and timer.at <= at):
-        state.timers.cancel(timer)
-        state.preempt_timer = state.timers.set(at, fall_due)
+    state.preemption.timer = state.timers.bring_forward(state.preemption.timer, at, Due.PREEMPTION)
 
 
-class Reclamation:
-    """One round."""
-
+class PreemptionRound:
     def __init__(self, state: State) -> None:
-        self._state = state
-        self._surplus = Surplus(state)
-        self._spent = Counter[Node]()
-        self._idle: dict[Kind, list[Node]] = {}
-        self._hopeless: set[tuple[Kind, tuple[Share | None, ...]]] = set()
-        self._barren: dict[tuple[Ask, bool], Barren] = defaultdict(set)
-        self._victims = self._work_in_vain = 0
+        self._state, self._sweep = state, state.preemption.sweep
+        self._candidates = Candidates(state)
+        self._hopeless: set[Hashable] = set()
+        self._infeasible: dict[Hashable, Infeasible] = defaultdict(set)
+        self._vacant_by_size: dict[int, list[Node]] = {}
+        self._victims = 0
         self._spared = Counter[str]()
+        self._observed = Counter[QueuePartition]()  # what would have been preempted for, if it were not only observed
         self._may_suspend = any(queue.settings.suspend for queue in state.tree.by_path.values())
-        # What each queue has been promised, on top of what it runs.
-        self._coming = Counter[Share]()
-        for reservations in state.reservations.values():
-            for reservation in reservations:
-                if not reservation.bounded:
-                    self._count_on(reservation.ask)
-        for gathering in state.gatherings.values():
-            if gathering.backed:
-                self._count_on(gathering.job.asks[0])
 
     def run(self) -> int:
+        """Returns the work done. Leaves go before parents, so that nothing is taken for a leaf that must give it up."""
         state = self._state
-        for leaf in sorted(state.starved, key=lambda leaf: (leaf.thwarted_at, leaf.rank(), leaf.ordinal)):
-            if self._is_spent():
-                break
-            self._sweep(leaf)
-        # A round that has taken something changes the ledger, which brings on the next.
-        behind = any(leaf.sweep_from or leaf.thwarted_at < state.last_change for leaf in state.starved)
+        self._sweep.resume()
+        try:
+            for partition in sorted(state.starved, key=lambda each: (-len(each.lineage()), each.rank(), each.ordinal)):
+                for ask in self._starving_asks(partition):
+                    if not self._is_full() and ask.pending and self._sweep.should_try(ask):
+                        self._serve(ask)
+            self._sweep.finish()
+        except BudgetSpent:
+            pass
         # What this very decision launches can be a victim only in a later one.
-        if not self._victims and (behind or any(node.launching for node in state.in_hand)):
+        if any(node.launching for node in state.offers.unanswered) or (self._is_full() and not self._spared):
             _come_back_at(state, state.now + SHORTEST_PAUSE)
-        state.decision.spared = self._spared
-        return self._surplus.work
+        state.journal.decision.spared = self._spared
+        return self._candidates.work
 
-    def _sweep(self, leaf: Share) -> None:
-        """Its asks in their order. The next round goes on from where this one tires, so none hides those behind it."""
-        start, before = leaf.sweep_from, self._victims
-        places = sorted(map(_place, set(hunger.waiting_asks(leaf))))
-        leaf.sweep_from = None
-        for place in places[bisect_left(places, start or ()) :]:
-            if self._is_spent():
-                leaf.sweep_from = place[:3]
-                break
-            self._serve(place[3])
-            self._surplus.work += 1
-            self._work_in_vain += 1
-        if self._victims > before:
-            leaf.thwarted_at, leaf.sweep_from = 0.0, None
-        elif start is None:
-            leaf.thwarted_at = self._state.now
+    def _is_full(self) -> bool:
+        return self._victims >= self._state.policy.preemption.max_per_round
 
-    def _is_spent(self) -> bool:
-        return self._victims >= self._state.policy.preemption.max_per_round or self._work_in_vain > MOST_WORK_IN_VAIN
+    def _starving_asks(self, partition: QueuePartition) -> Iterator[Ask]:
+        state = self._state
+        classes = -1 if starvation.preempts_inside(partition) else starvation.guaranteed_classes(state, partition)
+        for leaf in sorted(partition.leaves(), key=lambda each: each.rank()):
+            for ask in sorted((ask for ask in leaf.waiting if ask.task_class.bit & classes), key=ordering.position):
+                due = max(ask.history.ready_at + starvation.delay(state, leaf), leaf.backs_off_until)
+                if state.now >= due:
+                    yield ask
+                else:
+                    _come_back_at(state, due)
 
     def _serve(self, ask: Ask) -> None:
-        if ask.kind.gang:
-            if ask.group == 0:
-                self._serve_gang(ask)
-            return
-        for cohort, own in self._tasks(ask):
-            if self._is_spent() or not (self._serve_task(ask, cohort, own) or cohort.strict):
+        """Preempts for as many of the ask's steps as it can: first for those that hold something."""
+        steps: Iterable[tuple[LocalityGroup | None, Hold | None]]
+        if ask.task_class.gang:
+            held = sorted(ask.holds, key=lambda hold: not hold.charged)
+            steps = [] if any(hold.urgent for hold in held) else [(None, next(iter(held), None))]
+        else:
+            reserved = [(hold.slots[0].subgroup, hold) for hold in ask.holds if hold.kind is HoldKind.ORDINARY]
+            steps = chain(reserved, self._unheld_tasks(ask))
+        failed: set[LocalityGroup | None] = set()
+        for subgroup, own in steps:
+            if self._is_full():
                 return
-
-    def _tasks(self, ask: Ask) -> Iterator[tuple[Cohort, Reservation | None]]:
-        for reservation in [each for each in ask.reservations if each.bounded]:
-            if reservation in ask.reservations:
-                yield ask.backlog.cohort_of(reservation.index), reservation
-        for cohort in ask.backlog.cohorts() if ask.wanting else ():
-            # One that is parked has been offered room, and has chosen to wait.
-            if cohort.homeless or (ask.parked and not cohort.strict):
+            if subgroup in failed and own is None:
                 continue
-            for _ in range(cohort.count):
-                coming = self._coming[ask.shares[0]]
-                yield cohort, None
-                if self._coming[ask.shares[0]] == coming:
+            if not self._serve_step(ask, subgroup, own) and (own is None or ask.task_class.gang):
+                failed.add(subgroup)
+                if not (subgroup and subgroup.strict):
                     break
+        ask.preempted_in_vain = bool(failed) or (ask.preempted_in_vain and not any(h.urgent for h in ask.holds))
 
-    def _serve_task(self, ask: Ask, cohort: Cohort, own: Reservation | None) -> bool:
-        state = self._state
-        if own is None and not _own_limits_allow(ask):
+    def _unheld_tasks(self, ask: Ask) -> Iterator[tuple[LocalityGroup, Hold | None]]:
+        for subgroup in ask.backlog.subgroups():
+            # An ask that is parked has been offered room, and has chosen to wait.
+            if not subgroup.unplaceable and (subgroup.strict or not ask.locality.parked):
+                for _ in range(subgroup.count - subgroup.held):
+                    before = ask.held, self._observed[ask.leaf]
+                    yield subgroup, None
+                    if (ask.held, self._observed[ask.leaf]) == before:
+                        break
+
+    def _serve_step(self, ask: Ask, subgroup: LocalityGroup | None, own: Hold | None) -> bool:
+        """Returns whether a plan was found for one task or the gang."""
+        state, work = self._state, self._candidates.work
+        levels = list(guarantees.levels(ask.leaf))
+        guaranteed = [level for level in levels if guarantees.covers(level, ask.step + self._observed[level])]
+        inside = starvation.preempts_inside(ask.leaf) and ask.leaf in state.starved
+        if not any(level in state.starved for level in guaranteed):
+            guaranteed = []
+        if not (guaranteed or inside):
             return False
-        branches, inward = self._branches(ask), self._may_look_inward(ask)
-        if not (branches or inward):
+        level, scope = (guaranteed[0], levels[-1].parent) if guaranteed else (ask.leaf, ask.leaf)
+        standby = ask.guard if ask.guard and not ask.guard.charged else None
+        request = Request(ask, state.now + state.policy.preemption.grace + ask.span, Right.DISPLACE, own or standby)
+        request.level, request.scope = level, scope
+        particular = inside or ask.holds or ask.limited or ask.spread is not None or ask.blacklist or ask.backlog.strict
+        alike = (
+            None if particular or ask.task_class.gang else (ask.task_class, level, ask.span, ask.job.record.priority)
+        )
+        if alike in self._hopeless or checks.check_caps(request):
             return False
-        alike = not (inward or cohort.strict or ask.ceilings or ask.spread is not None or ask.shunned)
-        scope = ask.kind, tuple(share.parent for share in branches)
-        if alike and scope in self._hopeless:
+        further = levels[levels.index(level) :] if guaranteed else []
+        if (plan := self._best_plan(request, subgroup, guaranteed, further, inside)) is None:
+            self._hopeless.update([alike] if alike else ())
+            self._sweep.failed(ask, self._candidates.work - work)
             return False
-        ways = (True, False) if self._may_suspend else (False,)
-        choices = [Victims(self._surplus, ask, branches, inward, suspending) for suspending in ways]
-        work = self._surplus.work  # listing the victims serves the whole round, so it is never in vain
-        for victims in choices:
-            raid = Raid(self._surplus, victims, self._spent, own)
-            barren = self._barren[ask, victims.suspending] if own is None else set()
-            with holds.discounting(own):
-                idle = self._idle_nodes(ask, own)
-                node = raid.find_node(ask, cohort, idle, partial(ask.allows, now=state.now), barren)
-            if node and self._fits_maximums(ask, raid):
-                if self._strike(ask, raid, victims.suspending):
-                    self._reserve(ask, cohort, own, raid, node)
-                self._work_in_vain += max(0, self._surplus.work - work - FAIR_WORK)
-                return True
-            raid.forget()
-        if alike:
-            self._hopeless.add(scope)
-        self._work_in_vain += self._surplus.work - work
-        return False
-
-    def _serve_gang(self, ask: Ask) -> None:
-        state, job, holder = self._state, ask.job, self._state.gatherings.get(ask.kind.label)
-        collecting = holder is not None and holder.job is job
-        branches, inward = self._branches(ask), self._may_look_inward(ask)
-        if not (branches or inward) or (holder and holder.backed) or not (collecting or _own_limits_allow(ask)):
-            return
-        victims = Victims(self._surplus, ask, branches, inward, suspending=False)
-        if holder and not collecting and not victims.outranks(holder.job.asks[0]):
-            return
-        raid, seating, work = Raid(self._surplus, victims, self._spent, None), Seating(state, job), self._surplus.work
-        if not (self._seat_all(raid, seating) and self._fits_maximums(ask, raid)):
-            raid.forget()
-            self._idle.clear()
-            self._work_in_vain += self._surplus.work - work
-        elif self._strike(ask, raid, suspending=False):
-            for node in seating.taken:
-                for reservation in raid.displaced(node):
-                    holds.drop(state, reservation)
-            gathering = holder if holder and collecting else gangs.gather(state, job)
-            gathering.backed = state.unsettled = True
-            gangs.adopt_plan(state, gathering, state.now + state.policy.preemption.grace, seating)
-
-    def _seat_all(self, raid: Raid, seating: Seating) -> bool:
-        for ask, cohort in list(seating.standing):
-            while (ask, cohort) in seating.standing:
-                idle = chain((node for _, _, node in seating.seats[-1:]), self._idle_nodes(ask, None))
-                node = raid.find_node(ask, cohort, idle, partial(_takes_member, seating, ask, cohort), set())
-                if node is None:
-                    return False
-                seating.seat(ask, cohort, node)
-        return True
-
-    def _branches(self, ask: Ask) -> list[Share]:
-        """The queues on its path that are owed its room, up to the first that is at its maximum."""
-        found, keeper = [], limits.keeper(ask)
-        ahead = keeper.barred_for if keeper else None
-        for share in hunger.branches(ask.shares[0]):
-            has = self._has(share)
-            behind = share is keeper and ahead is not ask and not ask.reserved
-            if behind or (share.limit and share.limit.excess(has, ask.step)):
-                break
-            # Headroom that is kept for a sibling's task is as good as borrowed.
-            kept_from = ahead and share not in ahead.shares
-            alone = share.parent and share.parent.used == share.used and not kept_from
-            if alone and share.label not in self._state.policy.labels.shared:
-                continue
-            # A task may take a queue a little past its guarantee. A gang would take it too far.
-            lanes = lanes_of(ask.step)
-            all_but_a_crumb = ask.step - lanes // LANE if ask.kind.gang else 0
-            if hunger.is_owed(share, has + all_but_a_crumb, lanes):
-                found.append(share)
-        return found
-
-    def _may_look_inward(self, ask: Ask) -> bool:
-        state, leaf = self._state, ask.shares[0]
-        if not hunger.looks_inward(leaf):
-            return False
-        if state.now < (due := ask.ready_at + hunger.delay(state, leaf)):
-            _come_back_at(state, due)
-        return state.now >= due
-
-    def _has(self, share: Share) -> Vector:
-        return share.running - share.leaving + self._coming[share] - self._surplus.drawn[share]
-
-    def _fits_maximums(self, ask: Ask, raid: Raid) -> bool:
-        for share in ask.shares:
-            excess = share.limit.excess(self._has(share), ask.step) if share.limit else 0
-            if excess and not raid.relieve(share, excess):
-                return False
-        return True
-
-    def _idle_nodes(self, ask: Ask, own: Reservation | None) -> Iterator[Node]:
-        """Nodes that may have room with no victim: it is on its way to us, or only held, or a maximum is in the way."""
-        state, kind = self._state, ask.kind
-        if kind not in self._idle:
-            supply = state.supply
-            nodes = dict.fromkeys(
-                (*state.in_hand, *supply.freed, *supply.awaited, *supply.refused, *holds.held_nodes(state))
-            )
-            likely = (node for node in reversed(nodes) if node.suspended or fits(kind.size, node.free + node.expected))
-            self._idle[kind] = [node for node in likely if fits(kind.size, node.known_room())]
-            self._surplus.work += len(nodes) // 20
-        idle = self._idle[kind]
-        while idle and not fits(kind.size + self._promised(idle[-1]), idle[-1].known_room()):
-            idle.pop()
-        yield from reversed(idle)
-        if own:
-            yield own.node
-
-    def _promised(self, node: Node) -> Vector:
-        return self._spent[node] + sum(each.ask.size for each in node.reservations if not each.bounded)
-
-    def _strike(self, ask: Ask, raid: Raid, suspending: bool) -> bool:
-        """Returns False if it is only to be observed."""
-        state = self._state
-        attempts = [attempt for party in raid.parties for attempt in party]
-        self._victims += len(attempts)
-        self._count_on(ask)
+        self._victims += sum(map(len, plan.groups))
         if state.policy.preemption.observe_only:
-            self._spared.update(attempt.ask.job.queue for attempt in attempts)
-            return False
-        raid.forget()
-        for attempt in attempts:
-            if suspending:
-                suspension.suspend(state, attempt, ask.job)
-            else:
-                attempt.made_way_for = ask.job.id
-                endings.stop_all(state, [attempt], Outcome.PREEMPTED)
+            self._spared.update(attempt.ask.job.record.queue for group in plan.groups for attempt in group)
+            self._observed.update(dict.fromkeys(ask.path, ask.step))
+        else:
+            commit.commit(state, plan)
         return True
 
-    def _reserve(self, ask: Ask, cohort: Cohort, own: Reservation | None, raid: Raid, node: Node) -> None:
+    def _best_plan(
+        self,
+        request: Request,
+        subgroup: LocalityGroup | None,
+        nearest: list[QueuePartition],
+        further: list[QueuePartition],
+        inside: bool,
+    ) -> PreemptionPlan | None:
+        ask, candidates = request.ask, self._candidates
+        near = Victims(candidates, request, self._pools(request, nearest, inside), inside)
+        for victims in (replace(near, suspending=True), near) if self._may_suspend and subgroup else (near,):
+            if plan := self._plan(victims, subgroup, "near"):
+                return plan
+        wide = replace(near, pools=self._pools(request, further, inside))
+        if len(wide.pools) > len(near.pools) and (plan := self._plan(wide, subgroup, "wide")):
+            return plan
+        guards = [hold for hold in self._guards if hold in hold.ask.holds and hold.ask is not ask]
+        if not (further and guards):
+            return None
+        borrowing = any(other.ask.leaf is not ask.leaf for pool in wide.pools for other in pool.attempts)
+        last_resort = replace(wide, request=replace(request, right=Right.OVERRIDE))
+        if not (plan := self._plan(last_resort, subgroup, None, [node for hold in guards for node in hold.nodes])):
+            return None
+        in_the_way = [hold.ask for hold in commit.overridden(plan)]
+        plan.cancel()
+        if not borrowing and any(_holds_within_guarantee(holder, ask) for holder in in_the_way):
+            return None
+        leaves = [holder.leaf for holder in in_the_way if holder.leaf is not ask.leaf]
+        overtakers = replace(wide, pools=[*wide.pools, *map(candidates.all_below, leaves)], overtakers_of=leaves)
+        plan = self._plan(overtakers, subgroup, None) if leaves else None
+        return plan or self._plan(last_resort, subgroup, None, [node for hold in guards for node in hold.nodes])
+
+    def _pools(self, request: Request, levels: list[QueuePartition], inside: bool) -> list[Pool]:
+        candidates, ask = self._candidates, request.ask
+        pools = [candidates.borrowed_below(level.parent) for level in levels if level.parent]
+        guaranteed = levels[0].guarantee.mask if levels else 0
+        if request.scope and guaranteed & self._state.cluster.scarce & ask.step and ~guaranteed & (CPUS | MEM):
+            pools.append(candidates.all_below(request.scope))
+        return [pool for pool in (*pools, *([candidates.all_below(ask.leaf)] if inside else ())) if pool.attempts]
+
+    def _plan(
+        self, victims: Victims, subgroup: LocalityGroup | None, memo: str | None, held: Iterable[Node] = ()
+    ) -> PreemptionPlan | None:
+        """Returns a plan for a task of the subgroup or, with none, for the gang."""
+        state, request, plan = self._state, victims.request, PreemptionPlan(victims)
+        ask, own = request.ask, request.hold
+        likely = [*(own.nodes if own else ()), *held]
+        if subgroup:
+            skip = self._infeasible[ask, memo, victims.suspending] if memo and not (own and own.charged) else set()
+
+            def allows(node: Node) -> bool:
+                return node.label == ask.task_class.label and not checks.check_rules(state, ask, node, own)
+
+            placed = plan.place(ask, subgroup, chain(self._vacant_nodes(ask, skip), likely), allows, skip) is not None
+        else:
+            placed = self._place_gang(plan, likely)
+        if placed and plan.relieve_limits():
+            return plan
+        plan.cancel()
+        return None
+
+    def _place_gang(self, plan: PreemptionPlan, likely: list[Node]) -> bool:
+        assignment = gang_fit.Assignment(self._state, plan.victims.request.ask.job)
+        for (ask, subgroup), count in list(assignment.unplaced.items()):
+            skip: Infeasible = set()
+
+            def allows(node: Node, ask: Ask = ask) -> bool:
+                # Where tasks are suspended, what victims leave would go to them.
+                return node.label == ask.task_class.label and not node.suspended and assignment.allows(ask, node)
+
+            for _ in range(count):
+                nodes = chain((slot.node for slot in plan.slots[-1:]), self._vacant_nodes(ask, skip), likely)
+                if (node := plan.place(ask, subgroup, nodes, allows, skip)) is None:
+                    return False
+                assignment.assign(ask, subgroup, node)
+        return True
+
+    def _vacant_nodes(self, ask: Ask, skip: Infeasible) -> Iterator[Node]:
+        """Yields the nodes that may need no victim: they are only held, not yet offered, or under a full limit."""
+        if ask.size not in self._vacant_by_size:
+            self._vacant_by_size[ask.size] = [node for node, free in self._vacant.items() if fits(ask.size, free)]
+        return (node for node in self._vacant_by_size[ask.size] if node not in skip)
+
+    @cached_property
+    def _vacant(self) -> dict[Node, int]:
         state = self._state
-        index = own.index if own else ask.backlog.take(cohort)
-        if own:
-            holds.unreserve(state, own)
-        for reservation in [each for each in raid.displaced(node) if each is not own]:
-            holds.drop(state, reservation)
-            overtaking.note_displaced(state, ask.shares[0], reservation.ask)
-        if (gathering := holds.gang_on(state, node)) and node.claim:
-            overtaking.note_displaced(state, ask.shares[0], gathering.job.asks[0])
-        holds.reserve(state, ask, index, node, backed=True)
-        holds.lose_placeholders(state, node)
-        holds.revisit(state, node)
+        vacant = {node: node.vacant() for node in state.cluster.present if (node.capacity - node.used) & CPUS}
+        for attempt in (
+            state.attempts.values() if any(root.leaving for root in state.tree.root.partitions.values()) else ()
+        ):
+            if attempt.record.stopping:
+                vacant[attempt.node] = vacant.get(attempt.node, 0) + attempt.charge
+        self._candidates.work += len(state.cluster.present) // 20
+        return vacant
 
-    def _count_on(self, ask: Ask) -> None:
-        for share in ask.shares:
-            self._coming[share] += ask.step
+    @cached_property
+    def _guards(self) -> list[Hold]:
+        return [hold for hold in self._state.holds.all if hold.since is not None and not hold.urgent]
 
 
-def _takes_member(seating: Seating, ask: Ask, cohort: Cohort, node: Node) -> bool:
-    """Where tasks are suspended, the room that victims leave would go to them."""
-    return not node.suspended and seating.allows(ask, cohort, node)
-
-
-def _place(ask: Ask) -> AskPlace:
-    return ask.place or line.place_of(ask)
-
-
-def _own_limits_allow(ask: Ask) -> bool:
-    """Preemption can't help with the limits on a user. Those on queues are part of the plan."""
-    account = limits.obstacle(ask, ask.step)
-    return account is None or isinstance(account, Share)
+def _holds_within_guarantee(holder: Ask, ask: Ask) -> bool:
+    """Returns whether the holder has as good a claim as the ask, so that its hold is not borrowed room."""
+    if holder.leaf is ask.leaf:
+        return holder.leaf.guarantee.covers(0, holder.step)
+    return guarantees.is_guaranteed_against(holder, ask)

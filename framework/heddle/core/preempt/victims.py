@@ -1,26 +1,29 @@
 """Who may be preempted for an ask, and which of them to choose."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
 from typing import TypeAlias
 
-from heddle.core.accounting import user_limit
-from heddle.core.model.accounts import Account, Share
+from heddle.core.accounting import guarantees, user_limit
+from heddle.core.model.accounts import Account, QueuePartition
 from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds, suspension
+from heddle.core.plan import suspension, timeline
+from heddle.core.plan.precedence import Request
 from heddle.core.values.records import AttemptState
-from heddle.core.values.resources import LANE, Vector, lacking, lanes_of
+from heddle.core.values.resources import CPUS, MEM, Mask, Vector, fits, lacking, mask_of
 
-Party: TypeAlias = Sequence[Attempt]  # those that go together: one attempt, or a whole gang
+Group: TypeAlias = Sequence[Attempt]  # those that go together: one attempt, or a whole gang
 
 
 def cheapness(attempt: Attempt) -> tuple[int, float]:
-    """Lowest priority first, then least work lost."""
-    return attempt.ask.job.priority, -attempt.launched - attempt.suspended_for
+    """Returns a key that puts the lowest priority first, and then the least work lost."""
+    record = attempt.record
+    worked_since = record.launched + record.suspended_for if record.suspensions else record.launched
+    return attempt.ask.job.record.priority, -worked_since
 
 
 def cheapest_first(attempts: Iterable[Attempt]) -> list[Attempt]:
@@ -30,14 +33,14 @@ def cheapest_first(attempts: Iterable[Attempt]) -> list[Attempt]:
     return ordered
 
 
-def cost(parties: Iterable[Party]) -> tuple[float, int, float]:
-    """Of one choice of victims against another. No job is hit while lower priorities would do."""
-    costs = [cheapness(attempt) for party in parties for attempt in party]
+def cost(groups: Iterable[Group]) -> tuple[float, int, float]:
+    """Returns a key that compares choices of victims: by the highest priority hit, their number, and the work lost."""
+    costs = [cheapness(attempt) for group in groups for attempt in group]
     return max((priority for priority, _ in costs), default=float("-inf")), len(costs), sum(age for _, age in costs)
 
 
 class Pool:
-    """The attempts that might be taken from below one queue."""
+    """Attempts that might be victims, cheapest first. It says where to look, and `Victims` has the last word."""
 
     def __init__(self, attempts: Iterable[Attempt]) -> None:
         self.attempts = cheapest_first(attempts)
@@ -47,172 +50,183 @@ class Pool:
 
 
 @dataclass(slots=True)
-class Surplus:
-    """What queues run beyond their guarantees, in one round of preemption."""
+class Candidates:
+    """The pools of one round, and what its plans count on that is not yet in the ledger."""
 
     state: State
     work: int = 0
-    # Victims that are chosen, but not yet in the ledger.
     chosen: set[Attempt] = field(default_factory=set)
-    drawn: Counter[Account] = field(default_factory=Counter)
-    _pools: dict[Share, Pool] = field(default_factory=dict)
+    drawn: Counter[Account] = field(default_factory=Counter)  # what the chosen attempts would give up
+    spent: Counter[Node] = field(default_factory=Counter)
+    _pools: dict[tuple[QueuePartition, bool], Pool] = field(default_factory=dict)
 
-    def pool(self, share: Share) -> Pool:
-        if share not in self._pools:
-            attempts = list(self._attempts(share, top=True))
-            if share.parent is None and share.label in self.state.policy.labels.shared:
-                nodes = (node for node in self.state.cluster.present if node.label == share.label)
-                attempts += (each for node in nodes for each in node.attempts if not each.ask.kind.label)
-            self._pools[share] = Pool(attempts)
+    def borrowed_below(self, parent: QueuePartition) -> Pool:
+        """Returns the attempts that the queue's children have borrowed, and at root those that borrow its nodes."""
+        if (parent, False) not in self._pools:
+            attempts = [attempt for child in parent.children() for attempt in _borrowed(child)]
+            if parent.parent is None and parent.label in self.state.policy.labels.shared:
+                nodes = (node for node in self.state.cluster.present if node.label == parent.label)
+                attempts += (each for node in nodes for each in node.attempts if not each.ask.task_class.label)
+            self._pools[parent, False] = Pool(attempts)
             self.work += len(attempts) // 10
-        return self._pools[share]
+        return self._pools[parent, False]
 
-    def _attempts(self, share: Share, top: bool = False) -> Iterator[Attempt]:
-        for ask in share.members:
-            # Inside a leaf, the guarantee protects nobody.
-            if ask.attempts and (top or ask.sliver or _can_spare(share, ask.size)):
-                yield from (attempt for attempt in ask.attempts if not attempt.stopping)
-        for queue in share.queue.children.values():
-            if (child := queue.shares.get(share.label)) and might_be_over(child):
-                yield from self._attempts(child)
+    def all_below(self, partition: QueuePartition) -> Pool:
+        if (partition, True) not in self._pools:
+            self._pools[partition, True] = pool = Pool(timeline.attempts_under(partition))
+            self.work += len(pool.attempts) // 10
+        return self._pools[partition, True]
 
 
-def _can_spare(share: Share, size: Vector) -> bool:
-    left = share.running - share.leaving - size
-    losing = [(shift, amount) for shift, amount in share.owed if size >> shift & LANE]
-    return not losing or any(left >> shift & LANE >= amount for shift, amount in losing)
+def _borrowed(partition: QueuePartition) -> Iterator[Attempt]:
+    guarantee, used = partition.guarantee, partition.counted
+    if not used or (guarantee.mask & (CPUS | MEM) and fits(used & guarantee.mask, guarantee.vector)):
+        return
+    for ask in partition.members if partition.queue.settings.preemptable else ():
+        if ask.attempts and guarantees.is_borrowed(partition, used, ask.step):
+            yield from (attempt for attempt in ask.attempts if not attempt.uncounted)
+    for child in partition.children():
+        yield from _borrowed(child)
 
 
-def might_be_over(share: Share) -> bool:
-    running = share.running - share.leaving
-    within = share.guarantee.get("cpus") and share.load_of(running) <= 1 and not running & share.unowed
-    return bool(running) and not within
-
-
+@dataclass(slots=True)
 class Victims:
-    """The rules for one ask. `branches` are the queues on its path that are owed capacity by their siblings."""
+    """The rules for one request. By default it may take what is borrowed inside its scope and outside its level."""
 
-    def __init__(self, surplus: Surplus, ask: Ask, branches: list[Share], inward: bool, suspending: bool) -> None:
-        self._surplus, self._ask, self._inward = surplus, ask, inward
-        self._branches = branches
-        self._branch_under = {share.parent: share for share in ask.shares}
-        scopes = [share.parent for share in branches if share.parent] + ask.shares[:inward]
-        self._pools = [pool for pool in map(surplus.pool, scopes) if pool.attempts]
-        self._fair_load = 0.0
-        self.suspending = suspending
+    candidates: Candidates
+    request: Request
+    pools: list[Pool]
+    inside: bool = False  # and from its own leaf, by priority or by the user limit
+    overtakers_of: Collection[QueuePartition] = ()  # and the tasks that have passed these leaves' first jobs
+    suspending: bool = False
+    _fair_load: float = 0.0
 
     def pool(self) -> Iterator[Attempt]:
-        return merge(*(pool.attempts for pool in self._pools), key=cheapness)
+        return merge(*(pool.attempts for pool in self.pools), key=cheapness)
 
     def is_taken(self, attempt: Attempt) -> bool:
-        return bool(attempt.stopping) or attempt in self._surplus.chosen
+        return attempt.record.stopping is not None or attempt in self.candidates.chosen
 
     def at_most(self, node: Node) -> Vector:
-        """No more than this can be freed there."""
-        return sum([pool.by_node.get(node, 0) for pool in self._pools])
+        """Returns no less than can be freed on the node."""
+        return sum([pool.by_node.get(node, 0) for pool in self.pools])
 
     def yield_of(self, attempt: Attempt) -> Vector:
-        return attempt.charge & LANE if self.suspending else attempt.charge
+        return attempt.charge & CPUS if self.suspending else attempt.charge
 
-    def outranks(self, holder: Ask) -> bool:
-        """Whether room that is only being held for another ask may be taken."""
-        if holder.shares[0] is self._ask.shares[0]:
-            return holder.job is self._ask.job or (self._inward and self._yields_inside(holder, 0))
-        levels = self._levels(holder)
-        return levels is not None and all(share.load_of(share.used) > 1 or not share.stature for share in levels)
-
-    def displaces(self, holder: Ask, node: Node) -> bool:
-        """The same on one node. A holder that is too big to preempt there mustn't cost its queue the guarantee."""
-        ask, state = self._ask, self._surplus.state
-        if self.outranks(holder):
-            return True
-        peer = holder.shares[0] is ask.shares[0] and holder.job.priority <= ask.job.priority
-        return peer and bool(self._branches and self._borrowed(node)) and node in holds.unpromised(state, holder)
-
-    def choose(
-        self, candidates: Iterable[Attempt], missing: Vector, helps: Callable[[Attempt], bool]
-    ) -> list[Party] | None:
-        """Take candidates in their order until nothing is missing, then spare those who turn out not to be needed."""
-        parties: list[Party] = []
+    def choose(self, among: Iterable[Attempt], missing: Vector, helps: Callable[[Attempt], bool]) -> list[Group] | None:
+        """Takes victims in the given order until nothing is missing, and then spares those that are not needed."""
+        groups: list[Group] = []
         gains: list[Vector] = []
-        for attempt in candidates:
-            if not (short := lanes_of(lacking(missing, sum(gains)))):
-                break
-            if self.yield_of(attempt) & short and helps(attempt) and (party := self._party(attempt, short)):
-                self.draw([party], 1)
-                parties.append(party)
-                gains.append(sum(self.yield_of(member) for member in party if helps(member)))
-        self.draw(parties, -1)
-        if lacking(missing, total := sum(gains)):
+        short = mask_of(missing)
+        for attempt in among:
+            if self.yield_of(attempt) & short and helps(attempt) and (group := self._group_of(attempt, short)):
+                self.draw([group], 1)
+                groups.append(group)
+                gains.append(sum(self.yield_of(member) for member in group if helps(member)))
+                if not (short := mask_of(lacking(missing, sum(gains)))):
+                    break
+        self.draw(groups, -1)
+        if short:
             return None
-        for position in reversed(range(len(parties))):
-            if not lacking(missing, total - gains[position]):
+        total = sum(gains)
+        for position in reversed(range(len(groups))):
+            if fits(missing, total - gains[position]):
                 total -= gains[position]
-                del parties[position]
-        return parties
+                del groups[position]
+        return groups
 
-    def draw(self, parties: Iterable[Party], sign: int) -> None:
-        surplus = self._surplus
-        for party in parties:
-            (surplus.chosen.update if sign > 0 else surplus.chosen.difference_update)(party)
-            for attempt in party:
-                for account in attempt.ask.accounts:
-                    surplus.drawn[account] += sign * self.yield_of(attempt)
+    def largest_last(self, among: Sequence[Attempt]) -> Iterator[Attempt]:
+        """Yields the attempts, which come largest first, in the order that can take most from their queues.
 
-    def is_candidate(self, attempt: Attempt) -> bool:
-        ask, faults = attempt.ask, self._surplus.state.policy.faults
-        if self.is_taken(attempt) or not ask.job.leaf.settings.preemptable:
+        A queue gives until it is within its guarantee, so its last victim may be of any size.
+        """
+        for attempt in reversed(among):
+            ask, size = attempt.ask, attempt.ask.step
+            left = ((each, lacking(each.counted - self.candidates.drawn[each], size)) for each in self._outside(ask))
+            if all(guarantees.is_borrowed(each, used, size) for each, used in left):
+                yield attempt
+        yield from among
+
+    def draw(self, groups: Iterable[Group], sign: int) -> None:
+        """Counts the groups as chosen or, with a sign of -1, undoes that."""
+        candidates = self.candidates
+        for group in groups:
+            (candidates.chosen.update if sign > 0 else candidates.chosen.difference_update)(group)
+            for attempt in group:
+                for account in () if attempt.uncounted else (attempt.ask.user, *attempt.ask.path):
+                    candidates.drawn[account] += sign * self.yield_of(attempt)
+
+    def is_recallable(self, attempt: Attempt, size: Vector) -> bool:
+        """Returns whether a borrower of held resources may be preempted. One that has become guaranteed may not."""
+        ask, other = self.request.ask, attempt.ask
+        return other.leaf is ask.leaf or self._is_borrowed(other, size) or guarantees.is_guaranteed_against(ask, other)
+
+    def _group_of(self, attempt: Attempt, short: Mask) -> Group | None:
+        """Returns the attempt, with the rest of its gang, if they may be taken for the resources that are short."""
+        request, other = self.request, attempt.ask
+        group = other.job.attempts if other.task_class.gang else [attempt]
+        if self.is_taken(attempt) or not all(map(self._can_be_stopped, group)):
+            return None
+        size = sum(map(self.yield_of, group))
+        if request.level is None:
+            allowed = request.ask.job.id in attempt.record.borrowed_from and self.is_recallable(attempt, size)
+        elif other.task_class.label != attempt.node.label and other.root is not request.ask.root:
+            allowed = request.scope is not request.ask.leaf  # it only borrows the node
+        elif other.leaf is request.ask.leaf:
+            allowed = self.inside and self._yields_inside(other, size)
+        else:
+            within_reach = request.level not in other.path and request.scope in other.path and not attempt.uncounted
+            allowed = within_reach and (
+                self._is_borrowed(other, size) or self._has_overtaken(attempt) or self._blocks_scarce(other, short)
+            )
+        return group if allowed else None
+
+    def _can_be_stopped(self, attempt: Attempt) -> bool:
+        ask, record = attempt.ask, attempt.record
+        if not ask.job.queue.settings.preemptable or record.stopping:
             return False
-        if (orphaned_at := ask.job.leaf.orphaned_at) is not None and attempt.launched <= orphaned_at:
+        if (orphaned_at := ask.job.queue.orphaned_at) is not None and record.launched <= orphaned_at:
             return False
         if self.suspending:
             return suspension.can_suspend(attempt)
-        tries = ask.job.gang_tries or ask.tries.get(attempt.index)
-        spared = not ask.spec.restartable or (tries.preempted if tries else 0) >= faults.max_preempted
-        return not (spared or attempt.state is AttemptState.UNREACHABLE or attempt in attempt.node.launching)
+        tries = ask.tries_of(record.index)
+        spared = (tries.preempted if tries else 0) >= self.candidates.state.policy.faults.max_preempted
+        just_placed = attempt in attempt.node.launching
+        return ask.spec.restartable and not (spared or record.state is AttemptState.UNREACHABLE or just_placed)
 
-    def _borrowed(self, node: Node) -> bool:
-        leaf = self._ask.shares[0]
-        return any(each.ask.shares[0] is not leaf and self._party(each, self._ask.kind.lanes) for each in node.attempts)
+    def _outside(self, other: Ask) -> list[QueuePartition]:
+        """Returns the other ask's queues below the nearest one that it has in common with ours."""
+        path = self.request.ask.path
+        return [partition for partition in other.path if partition not in path]
 
-    def _party(self, attempt: Attempt, short: int) -> Party | None:
-        ask = attempt.ask
-        party = ask.job.attempts if ask.kind.gang else [attempt]
-        if not all(map(self.is_candidate, party)):
-            return None
-        if ask.kind.label != attempt.node.label:
-            return party if self._branches else None  # it only borrows the node
-        size = sum(map(self.yield_of, party))
-        if ask.shares[0] is self._ask.shares[0]:
-            return party if self._inward and self._yields_inside(ask, size) else None
-        levels = self._levels(ask)
-        return party if levels and all(self._stays_whole(share, size, short) for share in levels) else None
+    def _is_borrowed(self, other: Ask, size: Vector) -> bool:
+        drawn = self.candidates.drawn
+        return all(guarantees.is_borrowed(each, each.counted - drawn[each], size) for each in self._outside(other))
 
-    def _levels(self, other: Ask) -> list[Share] | None:
-        """The other's queues below the nearest one that we share, if ours is owed capacity there."""
-        for depth, share in enumerate(other.shares):
-            if share.parent and (branch := self._branch_under.get(share.parent)):
-                return other.shares[: depth + 1] if branch is not share and branch in self._branches else None
-        return None
+    def _has_overtaken(self, attempt: Attempt) -> bool:
+        """Returns whether the attempt uses a part of its leaf's guarantee that the leaf's first job waited for."""
+        leaf = attempt.ask.leaf
+        if leaf not in self.overtakers_of or not (first := leaf.first) or not first.hold_wait:
+            return False
+        newer = (since := first.hold_wait.first_since) is not None and attempt.record.launched >= since
+        return newer and not leaf.guarantee.covers(leaf.counted - self.candidates.drawn[leaf], first.step)
 
-    def _stays_whole(self, share: Share, size: Vector, short: int) -> bool:
-        """It must keep its guarantee of a resource that is short or, having none of those, of one that it loses."""
-        left = share.running - share.leaving - self._surplus.drawn[share] - size
-        losing = [(shift, amount) for shift, amount in share.owed if size >> shift & LANE]
-        at_stake = [(shift, amount) for shift, amount in losing if short >> shift & 1] or losing
-        return not at_stake or any(left >> shift & LANE >= amount for shift, amount in at_stake)
+    def _blocks_scarce(self, other: Ask, short: Mask) -> bool:
+        """Returns whether the other ask takes CPU or memory that a guarantee of only scarce resources needs."""
+        request, scarce = self.request, self.candidates.state.cluster.scarce
+        guaranteed = request.level.guarantee.mask if request.level else 0
+        return bool(guaranteed & scarce & request.ask.step and short & ~guaranteed and not other.step & scarce)
 
     def _yields_inside(self, other: Ask, size: Vector) -> bool:
-        ask = self._ask
-        settings = ask.job.leaf.settings
-        outranked = settings.by_priority and other.job.priority < ask.job.priority
-        if not (settings.by_user_limit and settings.user_limit) or other.tenant is ask.tenant:
+        ask = self.request.ask
+        settings = ask.job.queue.settings
+        outranked = settings.by_priority and other.job.record.priority < ask.job.record.priority
+        if not (settings.by_user_limit and settings.user_limit) or other.user is ask.user:
             return outranked
-        fair = self._fair_load = self._fair_load or user_limit.fair_load(ask.shares[0], settings.user_limit)
-        theirs = user_limit.load_with(other.tenant, -size - other.tenant.leaving - self._surplus.drawn[other.tenant])
-        spare, short = (
-            theirs + user_limit.ROUNDING >= fair,
-            user_limit.load_with(ask.tenant, -ask.tenant.reserved) < fair,
-        )
+        fair = self._fair_load = self._fair_load or user_limit.fair_load(ask.leaf, settings.user_limit)
+        left = lacking(other.user.used - other.user.leaving, size + self.candidates.drawn[other.user])
+        spare = user_limit.load_of(other.user, left) + user_limit.ROUNDING >= fair
+        short = user_limit.load_of(ask.user, ask.user.running + ask.user.urgent) < fair
         # Priority never takes what the user limit would take back.
         return (spare or short) if outranked else (spare and short)

@@ -103,8 +103,10 @@ class Status:
     message: str = ""
     sandbox: str = ""  # the attempt's directory on its agent, where the status tells it
     at: float | None = None  # when it happened, by the reporter's clock
-    cluster_fault: bool = False  # the launch failed, and for a cause that would fail any job's
+    cluster_fault: bool = False  # if the attempt was still staging, the cause would fail any job's launch
     stderr_tail: str = ""
+    diagnosis: str = ""  # takes the place of `message` where `cluster_fault` applies, and says what to check
+    crossed_exit: bool = False  # its shared executor was running when it was launched, and has ended since
 
 
 @dataclass(frozen=True, slots=True)

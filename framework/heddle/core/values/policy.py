@@ -213,4 +213,4 @@ class Policy:
     preemption: Preemption = Preemption()
     faults: Faults = Faults()
     labels: NodeLabels = NodeLabels()
-    node_policy: NodePolicy = NodePolicy.SPREAD
+    node_policy: NodePolicy = NodePolicy.PACK

@@ -18,11 +18,13 @@ class Code(StrEnum):
     USER_CAP = "user_cap"
     GROUP_CAP = "group_cap"
     MAX_RUNNING_JOBS = "max_running_jobs"
+    CANNOT_BORROW = "cannot_borrow"
     SPREAD_LIMIT = "spread_limit"
     # Waiting on purpose.
     AFTER = "after"
     BACKOFF = "backoff"
     LOCALITY = "locality"
+    RETRY_ELSEWHERE = "retry_elsewhere"
     RESERVED = "reserved"
     PREEMPTING = "preempting"
     FETCHING = "fetching"
@@ -34,6 +36,7 @@ class Code(StrEnum):
     OTHER_QUEUES_FIRST = "other_queues_first"
     JOBS_AHEAD = "jobs_ahead"
     GANG_AHEAD = "gang_ahead"
+    GUARANTEES_FIRST = "guarantees_first"
     ROOM_HELD = "room_held"
     RESUMING_FIRST = "resuming_first"
     NO_ROOM = "no_room"
@@ -42,6 +45,8 @@ class Code(StrEnum):
     NO_OFFER = "no_offer"
     NO_MASTER = "no_master"
     LAUNCHES_PAUSED = "launches_paused"
+    # Beside any of those.
+    EXPECTED_START = "expected_start"
     # Ended.
     TASK_FAILED = "task_failed"
     TASK_LOST = "task_lost"

@@ -60,6 +60,7 @@ class Report(StrEnum):
     MISSED_EXECUTOR = "missed_executor"  # dropped, because its shared executor was just leaving
     UNHEARD_OF = "unheard_of"  # its agent is there and doesn't know it
     LOST = "lost"  # it may have started, and it runs no longer
+    EXECUTOR_ENDED = "executor_ended"  # never stored: the core reads it as a failed launch, a missed executor or a loss
 
 
 @dataclass(slots=True, eq=False)
@@ -82,7 +83,8 @@ class JobRecord:
     home: str | None = None  # while it is in the recovery queue: the one that it was in
     labels: tuple[str, ...] = ()  # of each group, as its queue's default made them; empty if none has one
     reserved_nodes: tuple[tuple[int, str], ...] = ()  # a group's position and a node's id, for each reservation
-    collecting: bool = False  # it is the gang whose turn it is to hold offers
+    collecting: bool = False  # it is a gang that holds resources in its turn
+    first_since: float | None = None  # since when it has waited as the first in its queue
     gang_dissolved: bool = False  # a soft timeout made it an ordinary job
     placeholders_replaced: int = 0
     placeholders_timed_out: int = 0

@@ -1,84 +1,102 @@
 """Amounts of resources, in integer thousandths of a CPU, a MiB or any other unit.
 
-Outside the core an amount is a mapping, `{"cpus": 1500}`. Inside, it is packed into one integer with a 64-bit lane
-for each resource, so that adding, subtracting or comparing all resources at once is a single operation.
+Outside the core an amount is a mapping, `{"cpus": 1500}`. Inside, it is a vector: one integer with 64 bits for each
+resource, so that adding, subtracting or comparing all resources at once is a single operation. A mask is a vector with
+all the bits of some resources set, and `vector & mask` keeps only those resources.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 Amounts: TypeAlias = Mapping[str, int]
 Vector: TypeAlias = int
+Mask: TypeAlias = int
 
 UNIT = 1000
 SMALLEST_TASK: Amounts = {"cpus": 20, "mem": 64 * UNIT}
-SLIVER = SMALLEST_TASK["cpus"]  # the least CPU that a launch can claim
-# Small enough that a million of them add up within a lane.
+LEAST_CPUS = SMALLEST_TASK["cpus"]  # that a launch can claim
+# Small enough that a million of them add up within 64 bits.
 LARGEST_AMOUNT = 10**9 * UNIT
 
-LANE_BITS = 64
-LANE = (1 << LANE_BITS) - 1
-MAX_NAMES = 256
-# The top bit of each lane. A subtraction sets it exactly when it has to borrow.
-SIGNS = sum(1 << (LANE_BITS * lane + LANE_BITS - 1) for lane in range(MAX_NAMES))
-
-# Names are interned as they are met. Which lane a name gets never shows in a result.
-_shifts: dict[str, int] = defaultdict(lambda: LANE_BITS * len(_shifts), cpus=0, mem=LANE_BITS)
-
-
-def shift_of(name: str) -> int:
-    return _shifts[name]
+BITS = 64
+# CPU is the lowest dimension, so `vector & CPUS` is both a vector and a number of CPU thousandths.
+CPUS: Mask = (1 << BITS) - 1
+MEM: Mask = CPUS << BITS
+MAX_DIMENSIONS = 256
+# The top bit of each dimension. A subtraction sets it exactly when it has to borrow.
+SIGNS = sum(1 << (BITS * dimension + BITS - 1) for dimension in range(MAX_DIMENSIONS))
 
 
-def can_intern(amounts: Amounts) -> bool:
-    """Jobs may fill half of the lanes with names that nobody knows. The rest are kept for agents and the config."""
-    new = len(amounts.keys() - _shifts.keys())
-    return not new or len(_shifts) + new <= MAX_NAMES // 2
+class Dimensions:
+    """Gives each resource its place in a vector. A scheduler adds only the names that its agents have."""
+
+    def __init__(self) -> None:
+        self._shifts = {"cpus": 0, "mem": BITS}
+
+    def add(self, names: Iterable[str]) -> bool:
+        """Returns whether any of the names is new."""
+        known = len(self._shifts)
+        for name in names:
+            if name not in self._shifts and len(self._shifts) < MAX_DIMENSIONS:
+                self._shifts[name] = BITS * len(self._shifts)
+        return len(self._shifts) > known
+
+    def unknown(self, amounts: Amounts) -> tuple[str, ...]:
+        return tuple(name for name in sorted(amounts) if amounts[name] and name not in self._shifts)
+
+    def pack(self, amounts: Amounts) -> Vector:
+        """Returns the vector of the amounts, without the resources that have no dimension."""
+        vector, shifts = 0, self._shifts
+        for name, amount in amounts.items():
+            if name in shifts:
+                vector += amount << shifts[name]
+        return vector
+
+    def unpack(self, vector: Vector) -> dict[str, int]:
+        """Returns the amounts that are not zero, by name."""
+        found = ((name, vector >> shift & CPUS) for name, shift in self._shifts.items())
+        return {name: amount for name, amount in sorted(found) if amount}
+
+    def mask(self, names: Iterable[str]) -> Mask:
+        return self.pack(dict.fromkeys(names, CPUS))
 
 
-def pack(amounts: Amounts) -> Vector:
-    vector = 0
-    for name, amount in amounts.items():
-        vector += amount << _shifts[name]
-    return vector
+def components(vector: Vector) -> Iterator[tuple[int, int]]:
+    """Yields the shift and the amount of each resource that the vector has some of."""
+    shift = 0
+    while vector:
+        if amount := vector & CPUS:
+            yield shift, amount
+        vector >>= BITS
+        shift += BITS
 
 
-def unpack(vector: Vector) -> dict[str, int]:
-    """The amounts that are not zero, by name."""
-    found = {}
-    for name, shift in _shifts.items():
-        if not (rest := vector >> shift):
-            break
-        if amount := rest & LANE:
-            found[name] = amount
-    return dict(sorted(found.items()))
+def fits(size: Vector, free: Vector) -> bool:
+    return size <= free and not (free - size) & SIGNS
 
 
-def fits(size: Vector, room: Vector) -> bool:
-    return size <= room and not (room - size) & SIGNS
-
-
-def lacking(size: Vector, room: Vector) -> Vector:
-    """How much of `size` is not in `room`: the difference, with no resource below zero."""
+def lacking(size: Vector, free: Vector) -> Vector:
+    """Returns `size` less `free`, with no resource below zero."""
+    if free <= size and not (size - free) & SIGNS:
+        return size - free
     missing = shift = 0
     while size:
-        if (gap := (size & LANE) - (room & LANE)) > 0:
+        if (gap := (size & CPUS) - (free & CPUS)) > 0:
             missing += gap << shift
-        size >>= LANE_BITS
-        room >>= LANE_BITS
-        shift += LANE_BITS
+        size >>= BITS
+        free >>= BITS
+        shift += BITS
     return missing
 
 
-def shortfall(size: Vector, room: Vector) -> float:
-    """The fractions of `size` that `room` lacks, summed over its resources."""
+def shortfall(size: Vector, free: Vector) -> float:
+    """Returns the fractions of `size` that `free` lacks, summed over its resources."""
     missing = 0.0
     while size:
-        if (needed := size & LANE) > (there := room & LANE):
+        if (needed := size & CPUS) > (there := free & CPUS):
             missing += 1 - there / needed
-        size >>= LANE_BITS
-        room >>= LANE_BITS
+        size >>= BITS
+        free >>= BITS
     return missing
 
 
@@ -90,29 +108,28 @@ def most(one: Vector, other: Vector) -> Vector:
     return one + lacking(other, one)
 
 
-def lanes_of(vector: Vector) -> int:
-    """A mask of the resources that `vector` has some of."""
-    mask = shift = 0
-    while vector:
-        if vector & LANE:
-            mask |= LANE << shift
-        vector >>= LANE_BITS
-        shift += LANE_BITS
+def mask_of(vector: Vector) -> Mask:
+    """Returns the mask of the resources that the vector has some of."""
+    mask, dimension = 0, CPUS
+    while dimension >> BITS < vector:
+        if vector & dimension:
+            mask |= dimension
+        dimension <<= BITS
     return mask
 
 
-class Scale:
-    """Measures a vector by its dominant resource: the largest fraction that it makes of some whole."""
+class DominantShare:
+    """Measures a vector by the largest fraction that any of its resources makes of some whole."""
 
     __slots__ = ("_parts",)
 
-    def __init__(self, whole: Amounts) -> None:
-        self._parts = tuple((shift_of(name), amount) for name, amount in whole.items() if amount)
+    def __init__(self, whole: Vector = 0) -> None:
+        self._parts = tuple(components(whole))
 
-    def __call__(self, vector: Vector) -> float:
+    def of(self, vector: Vector) -> float:
         dominant = 0.0
         for shift, whole in self._parts:
-            if (fraction := (vector >> shift & LANE) / whole) > dominant:
+            if (fraction := (vector >> shift & CPUS) / whole) > dominant:
                 dominant = fraction
         return dominant
 
@@ -120,31 +137,49 @@ class Scale:
 class Limit:
     """A ceiling on the resources that it names. It leaves the others alone."""
 
-    __slots__ = ("amounts", "lanes", "vector")
+    __slots__ = ("amounts", "mask", "vector")
 
-    def __init__(self, amounts: Amounts) -> None:
+    def __init__(self, dimensions: Dimensions, amounts: Amounts) -> None:
         self.amounts = amounts
-        self.vector = pack(amounts)
-        self.lanes = sum(LANE << shift_of(name) for name in amounts)
+        self.vector = dimensions.pack(amounts)
+        self.mask = dimensions.mask(amounts)
 
     def excess(self, used: Vector, size: Vector) -> Vector:
-        """How far `size` would take `used` past the limit, on the resources that `size` asks for."""
-        wanted = (used + size) & self.lanes
-        return 0 if fits(wanted, self.vector) else lacking(wanted, self.vector) & lanes_of(size)
+        """Returns how far `size` would take `used` past the limit, on the resources that `size` asks for."""
+        wanted = (used + size) & self.mask
+        return 0 if fits(wanted, self.vector) else lacking(wanted, self.vector) & mask_of(size)
 
-    def excess_at_once(self, size: Vector) -> Vector:
-        """The same for several tasks together, with nothing else in use."""
-        return Limit.excess(self, 0, size)
+    def excess_of_task(self, used: Vector, size: Vector) -> Vector:
+        """Returns the excess of a single task, which some limits judge more mildly than a gang."""
+        return self.excess(used, size)
 
-    def headroom(self, used: Vector) -> dict[str, int]:
-        return {name: max(0, amount - (used >> shift_of(name) & LANE)) for name, amount in self.amounts.items()}
+    def headroom(self, used: Amounts) -> dict[str, int]:
+        return {name: max(0, amount - used.get(name, 0)) for name, amount in self.amounts.items()}
 
 
-class LenientLimit(Limit):
+class UserCap(Limit):
     """Lets one task through while nothing is in use, unless it forbids one of the task's resources."""
 
     __slots__ = ()
 
+    def excess_of_task(self, used: Vector, size: Vector) -> Vector:
+        excess = self.excess(used, size)
+        return excess if used or not excess else excess & ~mask_of(self.vector)
+
+
+class Guarantee(Limit):
+    """What a queue may use without borrowing. As a limit, it lets one task reach past it."""
+
+    __slots__ = ()
+
+    def covers(self, used: Vector, size: Vector) -> bool:
+        """Returns whether `size` would be wholly within the guarantee, on top of `used`."""
+        return not self.excess(used, size)
+
     def excess(self, used: Vector, size: Vector) -> Vector:
-        excess = super().excess(used, size)
-        return excess if used or not excess else excess & ~lanes_of(self.vector)
+        return super().excess(used, size) if size & self.mask else size
+
+    def excess_of_task(self, used: Vector, size: Vector) -> Vector:
+        if not used or (size & self.mask and not mask_of(size) & self.mask & ~mask_of(lacking(self.vector, used))):
+            return 0
+        return self.excess(used, size)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heddle.core.values.job_spec import Constraint, GroupSpec, JobSpec, User
-from heddle.core.values.resources import SMALLEST_TASK, UNIT, most, pack, unpack
+from heddle.core.values.resources import SMALLEST_TASK, UNIT
 from heddle.sim.cluster import Node
 from heddle.sim.traces.reading import NO_COMMAND, Trace
 from heddle.sim.workload import Arrival, GroupRuns
@@ -72,7 +72,7 @@ def _resources(trace: Trace, row: dict[str, str], gpus: str) -> dict[str, int]:
 
 def _read_pod(trace: Trace, row: dict[str, str], at_once: bool) -> None:
     asked = _resources(trace, row, gpus="num_gpu")
-    resources = unpack(most(pack(asked), pack(SMALLEST_TASK)))
+    resources = {name: max(asked.get(name, 0), SMALLEST_TASK.get(name, 0)) for name in sorted({*asked, *SMALLEST_TASK})}
     created = trace.number(row["creation_time"], "creation_time")
     started = trace.number(row["scheduled_time"], "scheduled_time") if row.get("scheduled_time") else created
     run_time = trace.number(row["deletion_time"], "deletion_time", least=started) - started

@@ -1,0 +1,129 @@
+"""The second law: the first job in each leaf has a task running, or a hold that guards it against starvation.
+
+The guard is a hold that the job has taken in its turn or, failing that, one on standby. Its `since` is the time when
+the job became first, and on its nodes the tasks launched after that leave room for the job. So the job starts at the
+latest when the tasks from before have ended.
+"""
+
+import math
+from collections.abc import Mapping
+from itertools import chain
+
+from heddle.core.accounting import limits, ordering
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.holds import Hold, HoldKind, Slot
+from heddle.core.model.jobs import Ask, HoldWait
+from heddle.core.model.nodes import Node
+from heddle.core.model.state import State
+from heddle.core.plan import checks, gang_plan, holds, timeline
+from heddle.core.values.resources import Vector, fits
+
+
+def review(state: State) -> None:
+    """Finds the first job of each leaf that has changed, and gives it a guard."""
+    while reordered := state.changes.reordered:
+        state.changes.reordered = {}
+        for leaf in reordered:
+            if leaf.waiting and (ask := choose(state, leaf)):
+                guard(state, ask)
+
+
+def choose(state: State, leaf: QueuePartition) -> Ask | None:
+    """Returns the leaf's first ask, if it has nothing running. It stays first until it starts, or one precedes it."""
+    if (
+        (first := leaf.first)
+        and first.limited
+        and not first.held
+        and checks.check_caps(checks.request_of(state, first))
+    ):
+        holds.end_wait(state, first)
+    while (head := ordering.first_in_leaf(leaf)) and not head.attempts and head is not (first := leaf.first):
+        if first and not (
+            ordering.precedes(head, first) or (head.user.above and first.user.running > 0 == head.user.running)
+        ):
+            break
+        if head.limited and not head.held and (blocker := checks.check_caps(checks.request_of(state, head))):
+            if not head.bucket or head.user.blocked_buckets & head.bucket.bit:
+                break
+            limits.block(state, head, blocker)
+            continue
+        if first and not (first.guard and first.guard.promised):
+            holds.end_wait(state, first)
+        make_first(head, state.now)
+    return leaf.first
+
+
+def make_first(ask: Ask, since: float) -> None:
+    wait = ask.hold_wait = ask.hold_wait or HoldWait()
+    if wait.first_since is None:
+        wait.first_since = since
+    ask.leaf.first = ask
+    holds.store(ask.job)
+
+
+def guard(state: State, ask: Ask) -> None:
+    """Gives a first ask a guard, unless it has one or is about to start."""
+    wait = ask.hold_wait
+    if not wait or wait.guard or wait.first_since is None or any(hold.urgent for hold in ask.holds):
+        return
+    since, hold = wait.first_since, next(iter(ask.holds), None)
+    if hold is None or not is_safe(ask, hold.nodes, since, hold.start):
+        if ask.task_class.gang:
+            slots = gang_plan.best_effort(state, gang_plan.request_for(ask, None), state.cluster.present, since)
+        else:
+            slots = find_slot(state, ask, since) if state.holds.bound else None
+        hold = holds.take(state, ask, HoldKind.STANDBY, slots) if slots else None
+    if hold:
+        holds.make_guard(state, hold, since if is_safe(ask, hold.nodes, since, hold.start) else state.now)
+
+
+def hold_in_turn(state: State, ask: Ask, slots: list[Slot], start: float, own: Hold | None = None) -> Hold:
+    """Returns a new ordinary hold, or moves the ask's `own`. The guard goes along only where that is safe."""
+    old, nodes = ask.guard, holds.by_node(slots)
+    since = old.since if old else None
+    safe = old and since is not None and (start <= old.start < math.inf or is_safe(ask, nodes, since, start))
+    if old and old is own and not safe:
+        standby = holds.take(state, ask, HoldKind.STANDBY, old.slots)
+        holds.make_guard(state, old, None)
+        holds.make_guard(state, standby, since)
+    elif old and safe and old.kind is HoldKind.STANDBY:
+        if own:
+            holds.release(state, own)
+        own = old
+    if own is None:
+        return holds.take(state, ask, HoldKind.ORDINARY, slots, start)
+    holds.change(state, own, HoldKind.ORDINARY, slots, start)
+    return own
+
+
+def is_safe(ask: Ask, nodes: Mapping[Node, Vector], since: float, start: float) -> bool:
+    """Returns whether the sizes fit the nodes beside the tasks launched after `since` that would still be there."""
+    newer = ((node, size, timeline.newer_usage(node, ask, since, start)) for node, size in nodes.items())
+    return all(not used or fits(size + used, node.total) for node, size, used in newer)
+
+
+def find_slot(state: State, ask: Ask, since: float) -> list[Slot] | None:
+    """Returns a slot for one task on any node, offered or not: the first that costs others nothing, or the cheapest."""
+    subgroup = next((each for each in ask.backlog.subgroups() if each.count > each.held and not each.unplaceable), None)
+    if subgroup is None:
+        return None
+    cluster, best = state.cluster, None
+    nodes = chain(
+        cluster.nodes_in(subgroup.hosts, subgroup.racks if subgroup.strict else ()),
+        () if subgroup.strict else chain(gang_plan.nodes_under_limit(ask), cluster.round_robin()),
+    )
+    for node in nodes:
+        if fits(ask.size, node.total) and not checks.check_rules(state, ask, node):
+            cost = (
+                not fits(ask.size, node.capacity),
+                since < state.now and not is_safe(ask, {node: ask.size}, since, math.inf),
+                len(node.claims),
+                node.label != ask.task_class.label,
+                ask.task_class.wastes(node),
+                node.agent.hostname in ask.history.failed_on,
+            )
+            if best is None or cost < best[0]:
+                best = cost, node
+            if not any(cost):
+                break
+    return best and [Slot(ask, subgroup, best[1])]

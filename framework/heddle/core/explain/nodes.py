@@ -1,0 +1,203 @@
+"""Puts the check of nodes to every node that an ask could use, and reports the answer that came nearest to a start."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+
+from heddle.core.accounting import guarantees, starvation
+from heddle.core.allocate import gangs
+from heddle.core.explain.turn import NAMED, TurnInquiry
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.classes import TaskClass
+from heddle.core.model.holds import Hold
+from heddle.core.model.jobs import Ask
+from heddle.core.model.nodes import Node
+from heddle.core.model.state import State
+from heddle.core.plan import checks, gang_fit, holds, timeline
+from heddle.core.plan.checks import NodeBlocker, NodeRule
+from heddle.core.preempt.victims import Candidates
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.records import Level
+from heddle.core.values.resources import CPUS, Vector, fits, lacking, shortfall
+
+# From the nearest to a start to the furthest. A hold stands for any hold.
+NEARNESS = (
+    None,
+    NodeRule.NOT_OFFERED,
+    NodeRule.RETRY_ELSEWHERE,
+    Hold,
+    NodeRule.NO_ROOM,
+    NodeRule.SPREAD,
+    NodeRule.RESUMING,
+    NodeRule.UNAVAILABLE,
+    NodeRule.MISMATCH,
+)
+
+
+class NodeInquiry:
+    """Good until the next event, because it remembers what it has worked out."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._turn, self._candidates = state, TurnInquiry(state), Candidates(state)
+        self._by_shortfall: dict[TaskClass, list[Node]] = {}
+
+    def reasons(self, ask: Ask) -> Iterator[Reason]:
+        if ask.task_class.gang:
+            return self._of_gang(ask)
+        waits_for_places = not ask.backlog.goes_anywhere(ask.locality.waited)
+        if ask.backlog.strict and (places := self._strict_places(ask)):
+            blocker, node = self._nearest(ask, places)
+            if node and blocker in (NodeRule.SPREAD, NodeRule.RESUMING, NodeRule.UNAVAILABLE):
+                return self._of_task(ask, blocker, node)
+        if waits_for_places and (ask.locality.passed_over_at is not None or ask.backlog.strict):
+            return _locality(ask)
+        return self._of_task(ask, *self._nearest(ask, self._suitable(ask.task_class)))
+
+    def keeps(self, hold: Hold) -> bool:
+        """Returns whether a standby hold keeps others from something that is vacant, with no other hold before it."""
+        behind = any(other.rank < hold.rank for node in hold.nodes for other in node.claims)
+        if not hold.binding or hold.over_limit or hold.ready or behind:
+            return False
+        return any((node.vacant() - timeline.available_on(node)) & CPUS for node in hold.nodes)
+
+    def preemption_prospect(self, ask: Ask) -> tuple[float | None, list[Reason]]:
+        """Returns when preemption may act for the ask or, if that time has passed, why it has not."""
+        state, policy = self._state, self._state.policy.preemption
+        levels = list(guarantees.levels(ask.leaf))
+        starved = [each for each in levels if each.starvation and guarantees.covers(each, ask.step)]
+        parents = [each.parent for each in levels if each.parent]
+        if not starved or not any(self._has_borrowed(parent, ask) for parent in parents):
+            return None, []
+        off = "off" if not policy.enabled else "only observed" if policy.observe_only else None
+        due = min(each.starvation.at for each in starved if each.starvation)
+        due = max(due, ask.history.ready_at + starvation.delay(state, ask.leaf), ask.leaf.backs_off_until)
+        if state.now < due and not off:
+            return due, []
+        group = None if ask.task_class.gang else ask.spec.name
+        in_vain = ask.preempted_in_vain and not state.changes.preemption
+        return None, [Reason(Code.NO_VICTIMS, group, starved[0].queue.path, detail=off)] if off or in_vain else []
+
+    def _has_borrowed(self, parent: QueuePartition, ask: Ask) -> bool:
+        others = (each for each in parent.children() if each not in ask.path)
+        return any(guarantees.is_borrowed(each, each.counted, each.counted) for each in others if each.counted) or any(
+            attempt.ask.leaf is not ask.leaf for attempt in self._candidates.borrowed_below(parent).attempts
+        )
+
+    def _of_task(self, ask: Ask, blocker: NodeBlocker | None, node: Node | None) -> Iterator[Reason]:
+        unpack, name, needed = self._state.dimensions.unpack, ask.spec.name, dict(ask.spec.resources)
+        if node is None or (blocker is NodeRule.NO_ROOM and not node.listed):
+            yield Reason(Code.NO_OFFER, name, needed=needed)
+            return
+        host = node.agent.hostname
+        match blocker:
+            case None | NodeRule.NOT_OFFERED:
+                yield Reason(Code.NO_OFFER, name, node=host if node.listed else None, needed=needed)
+            case NodeRule.RETRY_ELSEWHERE:
+                yield Reason(Code.RETRY_ELSEWHERE, name, node=host)
+            case NodeRule.SPREAD:
+                spec = ask.spec
+                by_host = spec.max_per_host and ask.spread and ask.spread["host", host] >= spec.max_per_host
+                allowed, place = (spec.max_per_host, "host") if by_host else (spec.max_per_rack, "rack")
+                yield Reason(Code.SPREAD_LIMIT, name, allowed=allowed, detail=place)
+            case NodeRule.RESUMING:
+                yield Reason(Code.RESUMING_FIRST, name, ask.job.record.queue, node=host)
+            case NodeRule.UNAVAILABLE | NodeRule.MISMATCH:
+                yield Reason(Code.NODES_UNAVAILABLE, name)
+            case _:
+                preempts_at, no_victims = self.preemption_prospect(ask)
+                if isinstance(blocker, Hold):
+                    yield _held(name, node, blocker)
+                yield from self._turn.others_first(ask, node)
+                if blocker is NodeRule.NO_ROOM:
+                    vacant = unpack(_unused(node))
+                    available = {resource: vacant.get(resource, 0) for resource in needed}
+                    yield Reason(Code.NO_ROOM, name, node=host, needed=needed, available=available, until=preempts_at)
+                yield from no_victims
+
+    def _of_gang(self, ask: Ask) -> Iterator[Reason]:
+        state, job = self._state, ask.job
+        request = checks.request_of(state, ask)
+        free = dict(sorted(gangs.available_to(state, request, in_turn=True).items(), key=lambda each: each[0].ordinal))
+        if (assignment := gang_fit.assign(state, job, free)).complete:
+            yield Reason(
+                Code.NO_OFFER, ask.spec.name, node=assignment.slots[0].node.agent.hostname, needed=ask.spec.resources
+            )
+            return
+        suitable = self._suitable(ask.task_class)
+        blocker, node = self._nearest(ask, suitable)
+        if node is None or blocker in (NodeRule.RESUMING, NodeRule.UNAVAILABLE):
+            yield from self._of_task(ask, blocker, node)
+            return
+        preempts_at, no_victims = self.preemption_prospect(ask)
+        ahead = [
+            h for h in state.holds.gangs if h.ask is not ask and h.collects and any(map(ask.task_class.suits, h.nodes))
+        ]
+        unheld = gang_fit.assign(state, job, {each: _unused(each) for each in suitable if each.label == ask.root.label})
+        blockers = ((n, checks.check_room(request, n, size)) for n, size in unheld.taken.items() if unheld.complete)
+        if ahead:
+            first = min(ahead, key=lambda hold: hold.rank)
+            yield Reason(Code.GANG_AHEAD, names=(first.ask.job.id,), until=first.start if first.promised else None)
+        elif held := next(((n, hold) for n, hold in blockers if isinstance(hold, Hold)), None):
+            yield _held(ask.spec.name, *held)
+        elif unheld.complete:
+            yield Reason(Code.NO_OFFER, ask.spec.name, node=node.agent.hostname, needed=ask.spec.resources)
+        else:
+            yield from self._turn.others_first(ask, node)
+            yield Reason(Code.NO_ROOM, count=len(unheld.slots), allowed=job.spec.task_count, until=preempts_at)
+        yield from no_victims
+
+    def _nearest(self, ask: Ask, nodes: list[Node]) -> tuple[NodeBlocker | None, Node | None]:
+        """Returns the mildest blocker, with its node. The nodes come in the order of what they lack."""
+        request = checks.request_of(self._state, ask)
+        best: tuple[int, NodeBlocker | None, Node | None] = len(NEARNESS), None, None
+        for node in nodes:
+            blocker = checks.check_node(self._state, request, node)
+            if blocker is NodeRule.NO_ROOM and fits(ask.size, _unused(node)):
+                blocker = NodeRule.NOT_OFFERED  # another framework has it
+            nearness = NEARNESS.index(Hold if isinstance(blocker, Hold) else blocker)
+            # Where the only nodes with room are at their spread limit, more room would not be needed.
+            if blocker is NodeRule.SPREAD and fits(ask.size, _unused(node)):
+                nearness = NEARNESS.index(Hold)
+            if nearness < best[0]:
+                best = nearness, blocker, node
+            if blocker in (None, NodeRule.NOT_OFFERED, NodeRule.NO_ROOM):
+                break
+        return best[1:]
+
+    def _suitable(self, task_class: TaskClass) -> list[Node]:
+        if task_class not in self._by_shortfall:
+            lack = cache(lambda unused: shortfall(task_class.size, unused))
+            nodes = filter(task_class.suits, self._state.cluster.present)
+            self._by_shortfall[task_class] = sorted(nodes, key=lambda node: lack(_unused(node)))
+        return self._by_shortfall[task_class]
+
+    def _strict_places(self, ask: Ask) -> list[Node]:
+        """Returns the nodes that the ask's waiting tasks accept, if all of them are strict."""
+        subgroups = [each for each in ask.backlog.subgroups() if each.count]
+        if not all(each.strict for each in subgroups):
+            return []
+        hosts = dict.fromkeys(chain.from_iterable(each.hosts for each in subgroups))
+        racks = dict.fromkeys(chain.from_iterable(each.racks for each in subgroups))
+        return list(filter(ask.task_class.suits, self._state.cluster.nodes_in(hosts, racks)))
+
+
+def _unused(node: Node) -> Vector:
+    """Returns what our tasks leave of the node, whether or not another framework has it."""
+    return lacking(node.total, node.used + node.suspended_cpus() if node.suspended else node.used)
+
+
+def _held(group: str, node: Node, hold: Hold) -> Reason:
+    names = tuple(dict.fromkeys((hold.ask.job.id, *holds.holders(node))))
+    until = hold.start if hold.start < math.inf and not hold.urgent else None
+    return Reason(Code.ROOM_HELD, group, node=node.agent.hostname, names=names, until=until)
+
+
+def _locality(ask: Ask) -> Iterator[Reason]:
+    wait, backlog = ask.locality, ask.backlog
+    tiers = [tier for tier in backlog.tiers if tier.wait <= wait.waited]
+    if places := [(tier.level, name) for tier in tiers for name in list(tier.subgroups) if tier.subgroup_at(name)]:
+        names = tuple(name if level is Level.NODE else f"rack {name}" for level, name in places[:NAMED])
+        later = next((tier for tier in backlog.tiers if tier.wait == backlog.next_wait(wait.waited)), None)
+        until, then = (wait.timer.at, later.level.value) if wait.timer and later else (None, None)
+        yield Reason(Code.LOCALITY, ask.spec.name, names=names, count=len(places), until=until, detail=then)

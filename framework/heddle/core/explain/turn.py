@@ -1,0 +1,84 @@
+"""Who would get the next resources that an ask could use, by the allocator's own order and checks."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from functools import cache
+
+from heddle.core.accounting import limits, ordering
+from heddle.core.accounting.limits import OverLimit
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.jobs import Ask
+from heddle.core.model.nodes import Node
+from heddle.core.model.state import State
+from heddle.core.plan import checks
+from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.resources import most
+
+NAMED = 3  # places or jobs that a reason lists
+
+
+class TurnInquiry:
+    """Good until the next event, because it remembers what it has worked out."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._next_for = cache(self._find_next)
+        self._jobs_in = cache(self._list_jobs)
+
+    def others_first(self, ask: Ask, node: Node) -> list[Reason]:
+        """Returns who goes before the ask once the node has room for one of its tasks."""
+        classes = self._state.classes
+        rivals = classes.admitted_by(node) & classes.fitting(most(node.vacant(), ask.size)) | ask.task_class.bit
+        winner = self._next_for(ask.root, rivals)
+        if winner and winner.leaf is not ask.leaf:
+            own, rival = (
+                next(each for each in a.path if each.parent in b.path) for a, b in ((ask, winner), (winner, ask))
+            )
+            if rival.rank() < own.rank():
+                names, loads = (rival.queue.path,), (_load(own), _load(rival))
+                return [
+                    Reason(
+                        Code.OTHER_QUEUES_FIRST,
+                        ask.spec.name,
+                        own.queue.path,
+                        names=names,
+                        count=loads[0],
+                        allowed=loads[1],
+                    )
+                ]
+        return self._users_ahead(ask) or self._jobs_ahead(ask, rivals)
+
+    def _find_next(self, root: QueuePartition, classes: int) -> Ask | None:
+        while (ask := ordering.first(root, classes)) and not self._may_start(ask):
+            classes &= ~ask.task_class.bit
+        return ask
+
+    def _may_start(self, ask: Ask) -> bool:
+        return not checks.check_limits(checks.request_of(self._state, ask))
+
+    def _list_jobs(self, leaf: QueuePartition, classes: int) -> list[tuple[tuple[float, ...], str]]:
+        asks = [ask for ask in leaf.waiting if ask.task_class.bit & classes and ask.wanting and self._may_start(ask)]
+        places = sorted(((ordering.position(ask), ask.job.id) for ask in asks), reverse=True)
+        return sorted({job_id: (place, job_id) for place, job_id in places}.values())
+
+    def _jobs_ahead(self, ask: Ask, classes: int) -> list[Reason]:
+        jobs = self._jobs_in(ask.leaf, classes)
+        count = bisect_left(jobs, (min(ordering.position(each) for each in ask.job.asks if each.leaf is ask.leaf), ""))
+        names = tuple(job_id for _, job_id in jobs[: min(count, NAMED)])
+        passable = not ask.user.above or any(
+            self._state.jobs[name].record.user == ask.job.record.user for name in names
+        )
+        reason = Reason(Code.JOBS_AHEAD, ask.spec.name, ask.leaf.queue.path, names=names, count=count)
+        return [reason if passable else replace(reason, detail="fair")] if count else []
+
+    def _users_ahead(self, ask: Ask) -> list[Reason]:
+        """Returns the user limit if the user has their part of the leaf, so that no priority would win them more."""
+        user, rule = ask.user, ask.leaf.queue.settings.user_limit
+        if not (rule and rule.minimum_percent < 100 and user.used and ask.leaf.active_users.weight > user.weight):
+            return []
+        at_limit = limits.limit_of(self._state, user).excess(user.used, ask.step)
+        return [limits.explain(self._state, ask, OverLimit(user))] if at_limit else []
+
+
+def _load(partition: QueuePartition) -> float | None:
+    return round(partition.of_guarantee.of(partition.used), 4) if partition.absolute_capacity else None

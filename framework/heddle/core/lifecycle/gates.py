@@ -1,0 +1,27 @@
+"""Closing and opening the gates that say "not yet". `explain.why` has the reason for each."""
+
+from heddle.core.accounting import demand
+from heddle.core.model.jobs import Ask, Gate, Job
+from heddle.core.model.state import State
+from heddle.core.plan import holds
+
+
+def set_gate(state: State, ask: Ask, gate: Gate, closed: bool) -> None:
+    """An ask behind a closed gate leaves the line and releases its holds."""
+    if not closed:
+        ask.gates.discard(gate)
+    elif gate not in ask.gates:
+        ask.gates.add(gate)
+        holds.release_ask(state, ask)
+    demand.review(state, ask)
+
+
+def set_for_job(state: State, job: Job, gate: Gate, closed: bool) -> None:
+    for ask in job.asks:
+        set_gate(state, ask, gate, closed)
+
+
+def wait_for_probe(state: State, job: Job) -> None:
+    """Keeps the job from launching until the next round of probes."""
+    state.breaker.held[job.id] = None
+    set_for_job(state, job, Gate.LAUNCH_PAUSE, closed=True)

@@ -1,0 +1,43 @@
+"""Bounds the searching that one decision does, so that the scheduler stays responsive.
+
+A sweep goes through waiting asks in their order, and searches the cluster for each. When the budget is spent the sweep
+stops, and the next decision resumes it behind the asks that it has tried. So a budget delays an answer, but no ask is
+ever passed over. Work is counted in nodes and attempts looked at, and only searches that fail are charged.
+"""
+
+from collections.abc import Hashable
+
+DEFAULT_BUDGET = 3000
+
+
+class BudgetSpent(Exception):
+    """The sweep must stop here."""
+
+
+class Sweep:
+    def __init__(self, budget: int) -> None:
+        self._budget = self._left = budget
+        self._tried: set[Hashable] = set()
+        self.interrupted = False
+        # How many more answers a search compares for a better one, once it has one that will do.
+        self.alternatives = max(1, budget // 100)
+
+    def resume(self) -> None:
+        self._left = self._budget
+
+    def should_try(self, ask: Hashable) -> bool:
+        """Returns False if this sweep has already failed for the ask. Raises BudgetSpent if it must stop first."""
+        if ask in self._tried:
+            return False
+        if self._left <= 0:
+            self.interrupted = True
+            raise BudgetSpent
+        return True
+
+    def failed(self, ask: Hashable, work: int) -> None:
+        self._tried.add(ask)
+        self._left -= max(1, work)
+
+    def finish(self) -> None:
+        self._tried.clear()
+        self.interrupted = False

@@ -1,0 +1,73 @@
+"""What has changed since the parts that react to it last looked.
+
+Code that changes something says what happened, by one of the named calls. Only this class knows who must react.
+"""
+
+from dataclasses import dataclass, field
+
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.nodes import Node
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Changes:
+    # Read and cleared by `lifecycle.recompute`.
+    topology: bool = True
+    dimensions: bool = False
+    availability: bool = False
+    # Read and cleared by `allocate.round`.
+    allocation: bool = False
+    freed: dict[Node, None] = field(default_factory=dict)
+    limits: dict[QueuePartition, None] = field(default_factory=dict)
+    demanding: dict[QueuePartition, None] = field(default_factory=dict)
+    reordered: dict[QueuePartition, None] = field(default_factory=dict)
+    # Read and cleared by `accounting.starvation`, `preempt.round` and `cluster.revive`.
+    leaves: dict[QueuePartition, None] = field(default_factory=dict)
+    preemption: bool = False
+    unseen_demand: bool = False  # tasks wait that have never been shown the offers that we refused
+    eased_demand: bool = False
+
+    def topology_changed(self) -> None:
+        """A node has come, gone or changed, or the config has."""
+        self.topology = True
+
+    def resource_discovered(self) -> None:
+        self.topology = self.dimensions = True
+
+    def availability_changed(self) -> None:
+        """The part of the nodes that we can use has changed."""
+        self.availability = self.unseen_demand = self.allocation = True
+
+    def offers_changed(self) -> None:
+        """An offer has arrived, or one that was held may be free for others."""
+        self.allocation = True
+
+    def capacity_freed(self, node: Node) -> None:
+        self.freed[node] = None
+        self.allocation = True
+
+    def claim_released(self, node: Node) -> None:
+        """A hold needs less of the node than it did, so others may want what we have refused there."""
+        self.allocation = True
+        self.eased_demand |= not node.offers
+
+    def headroom_changed(self, partition: QueuePartition) -> None:
+        """A task has started or ended under a limit that holds wait for."""
+        self.limits[partition] = None
+
+    def demand_added(self, leaf: QueuePartition) -> None:
+        self.demanding[leaf] = self.reordered[leaf] = self.leaves[leaf] = None
+        self.unseen_demand = self.allocation = True
+
+    def limit_eased(self, leaf: QueuePartition) -> None:
+        """A limit or a delay that kept the leaf's tasks from their turn may have lifted."""
+        self.demanding[leaf] = self.reordered[leaf] = None
+        self.eased_demand = self.allocation = True
+
+    def usage_changed(self, leaf: QueuePartition) -> None:
+        """The leaf uses, holds or wants another amount than before."""
+        self.reordered[leaf] = self.leaves[leaf] = None
+
+    def victims_changed(self) -> None:
+        """Preemption may now find what it could not."""
+        self.preemption = True

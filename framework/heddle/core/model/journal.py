@@ -1,0 +1,38 @@
+"""Collects the next decision: its commands, and the records that must be stored before they are sent.
+
+A record that has left in a decision is never changed again. The first edit after that works on a copy, and puts the
+copy in the next decision, so a change can't be made without being stored.
+"""
+
+from dataclasses import fields
+from operator import attrgetter
+
+from heddle.core.values.commands import Command, Decision
+from heddle.core.values.records import AttemptRecord, JobRecord
+
+# Several times as fast as `copy.copy`.
+_job_fields = attrgetter(*(field.name for field in fields(JobRecord)))
+_attempt_fields = attrgetter(*(field.name for field in fields(AttemptRecord)))
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.decision = Decision()
+
+    def send(self, command: Command) -> None:
+        self.decision.commands.append(command)
+
+    def editable_job(self, record: JobRecord) -> JobRecord:
+        if self.decision.jobs.get(record.id) is not record:
+            record = self.decision.jobs[record.id] = JobRecord(*_job_fields(record))
+        return record
+
+    def editable_attempt(self, record: AttemptRecord) -> AttemptRecord:
+        if self.decision.attempts.get(record.id) is not record:
+            record = self.decision.attempts[record.id] = AttemptRecord(*_attempt_fields(record))
+        return record
+
+    def close(self) -> Decision:
+        """Returns the decision, and begins the next."""
+        decision, self.decision = self.decision, Decision()
+        return decision

@@ -1,0 +1,97 @@
+"""The offers in hand, and where each node's other vacant resources are on their way from Mesos's allocator."""
+
+from enum import Enum, auto
+from itertools import takewhile
+
+from heddle.core.model.nodes import Node
+from heddle.core.model.timers import Timer
+from heddle.core.values.resources import Vector
+
+
+class Unoffered(Enum):
+    """Why vacant resources of a node are not on offer."""
+
+    FREED = auto()  # they came free after its last offer, and Mesos will offer them in its own time
+    REFUSED = auto()  # we gave them back, and our filter may hide them
+    UNUSABLE = auto()  # as for REFUSED, but they are too little for any task
+
+
+class OfferTracker:
+    def __init__(self) -> None:
+        self.connected = self.suppressed = False
+        self.connected_at = 0.0
+        self.unanswered: dict[Node, None] = {}  # nodes whose offers this decision must use, keep or decline
+        self.kept: dict[Node, None] = {}  # nodes whose offers are kept for a hold
+        self.reserved: set[Node] = set()  # nodes where Mesos may have a reservation of ours
+        self.freed: dict[Node, None] = {}
+        self.refused: dict[Node, None] = {}
+        self.unusable: dict[Node, None] = {}
+        self.revive_at = 0.0
+        self.timer: Timer | None = None
+        self._revived: dict[Node, float] = {}  # nodes that a revive should bring, and by when
+        self._node_of: dict[str, Node] = {}
+
+    def receive(self, node: Node, offer_id: str, size: Vector) -> None:
+        if offer_id in self._node_of:
+            return
+        self._node_of[offer_id], node.offers[offer_id] = node, size
+        if node.oversubscribed or node.suspended:
+            node.recount_free()
+        else:
+            node.free = node.unclaimed = node.free + size
+        self.refused.pop(node, None)
+        self.freed.pop(node, None)
+        self.unusable.pop(node, None)
+        self.unanswered[node] = None
+
+    def node_of(self, offer_id: str) -> Node | None:
+        return self._node_of.get(offer_id)
+
+    def rescind(self, node: Node, offer_id: str) -> None:
+        del self._node_of[offer_id], node.offers[offer_id]
+        node.recount_free()
+        if not node.offers:
+            self.kept.pop(node, None)
+
+    def reopen(self, node: Node) -> None:
+        """Has the node's offers, if any are kept, answered again."""
+        if node.offers:
+            self.unanswered[node] = None
+
+    def give_back(self, node: Node, rest: Unoffered) -> list[str]:
+        """Returns the ids of the node's offers, which are now answered."""
+        offer_ids = list(node.offers)
+        for offer_id in offer_ids:
+            del self._node_of[offer_id]
+        node.offers.clear()
+        node.free = node.unclaimed = 0
+        self.kept.pop(node, None)
+        self._revived.pop(node, None)
+        nodes = self.refused if rest is Unoffered.REFUSED else self.freed if rest is Unoffered.FREED else self.unusable
+        nodes[node] = None
+        return offer_ids
+
+    def expect(self, node: Node) -> None:
+        """Notes that the node has vacant resources which we want, and which are not on offer."""
+        self._revived.pop(node, None)
+        if node.usable:
+            self.freed[node] = None
+
+    def note_revive(self, due: float) -> None:
+        for node in (*self.refused, *self.freed):
+            self._revived.setdefault(node, due)
+        self.refused, self.freed, self.unusable, self.suppressed = {}, {}, {}, False
+
+    def take_overdue(self, now: float) -> list[Node]:
+        """Returns the nodes whose offers a revive should have brought by now."""
+        overdue = list(takewhile(lambda node: self._revived[node] <= now, self._revived))
+        for node in overdue:
+            del self._revived[node]
+        return overdue
+
+    def forget(self, node: Node) -> None:
+        for offer_id in list(node.offers):
+            self.rescind(node, offer_id)
+        for nodes in (self.freed, self.refused, self.unusable, self._revived):
+            nodes.pop(node, None)
+        self.reserved.discard(node)

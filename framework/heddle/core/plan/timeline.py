@@ -1,0 +1,179 @@
+"""The timeline of a held node or limit: what is vacant now, what running tasks will free, and what holds will take.
+
+A hold's claim begins at its planned start. If that is unknown, an ordinary hold claims its resources from now on, and a
+standby hold from when the tasks that were running before it have ended. A step may start if it fits now, and also fits
+at the start of each claim that it doesn't outrank. Each of those conditions is one `Bound`.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.holds import Hold, HoldKind, Place
+from heddle.core.model.jobs import Ask, Attempt
+from heddle.core.model.nodes import Node
+from heddle.core.plan.precedence import Request, outranks
+from heddle.core.values.resources import Vector, fits, lacking, least
+
+
+class Bound(NamedTuple):
+    """A step may take no more than `supply` less `demand`."""
+
+    supply: Vector
+    demand: Vector
+    hold: Hold | None = None  # the one at whose start this applies. None: it applies now
+    patient: bool = False  # that hold counts on all the tasks from before it
+
+
+class Release(NamedTuple):
+    at: float
+    size: Vector
+
+
+def node_bounds(node: Node, request: Request | None) -> Iterator[Bound]:
+    """Yields the bounds on a request or, with none, on a task that has no time limit and no precedence."""
+    used = node.used
+    if node.suspended and not _preempts(request):
+        used += node.suspended_cpus()
+    yield Bound(node.capacity, used)
+    for hold, claimed in _claims(node, request):
+        # Guaranteed work makes a first job wait as long as the second law allows, before any task is preempted.
+        patient = hold.kind is HoldKind.STANDBY or bool(request and request.level and hold.start == math.inf)
+        gone = sum([each.charge for each in node.attempts if hold.outlasts(each, each.deadline, patient)])
+        yield Bound(node.capacity + gone, used + claimed, hold, patient)
+
+
+def limit_bounds(partition: QueuePartition, request: Request | None) -> Iterator[Bound]:
+    """Yields the bounds under a queue's maximum or the quota. They hold only for the resources that it limits."""
+    assert partition.limit
+    ceiling, used = partition.limit.vector, partition.running + partition.suspended
+    lent = partition.suspended if _preempts(request) else 0
+    yield Bound(ceiling + lent, used)
+    for hold, claimed in _claims(partition, request):
+        patient = hold.kind is HoldKind.STANDBY
+        yield Bound(ceiling + lent + freeing(partition, hold), used + claimed, hold, patient)
+
+
+def available(bounds: Iterator[Bound]) -> Vector:
+    """Returns the most that a step may take within all the bounds."""
+    supply, demand, _, _ = next(bounds)
+    most = lacking(supply, demand)
+    for supply, demand, _, _ in bounds:
+        most = least(most, lacking(supply, demand))
+    return most
+
+
+def available_on(node: Node, request: Request | None = None) -> Vector:
+    return available(node_bounds(node, request)) if node.claims or node.suspended else node.vacant()
+
+
+def recount_unclaimed(node: Node, request: Request | None = None) -> None:
+    node.unclaimed = least(node.free, available(node_bounds(node, request))) if node.claims else node.free
+
+
+def newer_usage(node: Node, ask: Ask, since: float, start: float) -> Vector:
+    """Returns what the attempts launched after `since` will still use at `start`, but for the ask's borrowers."""
+    newer = (each for each in node.attempts if each.record.launched > since and not each.deadline <= start < math.inf)
+    return sum(each.charge for each in newer if not (each.record.stopping or ask.job.id in each.record.borrowed_from))
+
+
+def is_binding(hold: Hold) -> bool:
+    """Returns whether a standby hold needs anything that is vacant now.
+
+    It does unless older tasks will free enough for it, and for the other standby holds that count on the same tasks.
+    """
+    for node in hold.nodes:
+        gone = sum([each.charge for each in node.attempts if hold.outlasts(each, each.deadline, True)])
+        if not fits(_on_standby(node), gone):
+            return True
+    limits = ((each, each.limit) for each in hold.ask.maximums if each.limit)
+    return any(not fits(_on_standby(each) & limit.mask, freeing(each, hold)) for each, limit in limits)
+
+
+def _on_standby(place: Place) -> Vector:
+    return sum([size for hold, size in place.claims.items() if not hold.charged])
+
+
+def start_of(hold: Hold, request: Request, now: float) -> float:
+    """Returns the time by which time limits make sure of all that the hold claims, or infinity."""
+    start = now
+    claims: list[tuple[Place, Vector]] = [*hold.nodes.items(), *((each, hold.ask.step) for each in hold.ask.maximums)]
+    for place, size in claims:
+        if (start := max(start, earliest(place, request, size, now))) == math.inf:
+            break
+    return start
+
+
+def freeing(partition: QueuePartition, hold: Hold) -> Vector:
+    """Returns what the attempts under the queue use that are no obstacle to the hold's start."""
+    if partition not in hold.freeing:
+        patient = hold.kind is HoldKind.STANDBY
+        attempts = (each for each in attempts_under(partition) if hold.outlasts(each, each.planned_end, patient))
+        hold.freeing[partition] = sum(each.ask.size for each in attempts)
+    return hold.freeing[partition]
+
+
+def forecast(place: Place, request: Request) -> tuple[Vector, list[Release]]:
+    """Returns what stands in the request's way, and the times by which parts of that are sure to be gone.
+
+    A claim that the request doesn't outrank is in its way from now until the holder's tasks have ended. An attempt that
+    has borrowed from the request's job is not in its way, because it can be preempted.
+    """
+    lender, in_the_way, releases = request.ask.job.id, 0, []
+    for attempt in place.attempts if isinstance(place, Node) else attempts_under(place):
+        if lender not in attempt.record.borrowed_from:
+            in_the_way += attempt.ask.size
+            if attempt.deadline < math.inf:
+                releases.append(Release(attempt.deadline, attempt.ask.size))
+    for hold, size in place.claims.items():
+        if not outranks(request, hold, place):
+            in_the_way += size
+            if (end := hold.start + hold.ask.span) < math.inf:
+                releases.append(Release(end, size))
+    return in_the_way, releases
+
+
+def earliest(place: Place, request: Request, size: Vector, now: float) -> float:
+    """Returns the time by which time limits make sure of `size` on a node or under a limit, or infinity."""
+    if isinstance(place, Node):
+        ceiling, mask = place.capacity * place.usable, -1
+    else:
+        assert place.limit
+        ceiling, mask = place.limit.vector, place.limit.mask & request.ask.task_class.mask
+    in_the_way, releases = forecast(place, request)
+    for at, released in ((now, 0), *sorted(releases)):
+        in_the_way -= released
+        if not lacking((size + in_the_way) & mask, ceiling) & request.ask.task_class.mask:
+            return max(now, at)
+    return math.inf
+
+
+def attempts_under(partition: QueuePartition) -> Iterator[Attempt]:
+    return (attempt for leaf in partition.leaves() for ask in leaf.members for attempt in ask.attempts)
+
+
+def _preempts(request: Request | None) -> bool:
+    """Returns whether the request may have what suspended attempts will need in order to resume."""
+    return bool(request and (request.level or (request.hold and request.hold.kind is HoldKind.PREEMPTION)))
+
+
+def _claims(place: Place, request: Request | None) -> list[tuple[Hold, Vector]]:
+    """Returns the holds that the request must allow for, by their starts, each with the sum of the claims up to it."""
+    claims = place.claims
+    holds = [hold for hold in claims if not outranks(request, hold, place)] if request else list(claims)
+    if len(holds) == 1:
+        return [(holds[0], claims[holds[0]])]
+    found, total = [], 0
+    for hold in sorted(holds, key=_begins):
+        size = claims[hold]
+        if hold.kind is HoldKind.STANDBY:  # it stands in for one of its ask's other holds
+            size = lacking(size, sum(claims[each] for each in hold.ask.holds if each is not hold and each in holds))
+        total += size
+        found.append((hold, total))
+    return found
+
+
+def _begins(hold: Hold) -> tuple[float, tuple[int, float, int]]:
+    at_once = hold.urgent or (hold.start == math.inf and hold.kind is HoldKind.ORDINARY)
+    return -math.inf if at_once else hold.start, hold.rank

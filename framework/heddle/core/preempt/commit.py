@@ -1,0 +1,75 @@
+"""Carrying out a plan of preemption: the victims are stopped, and the asker holds what they will leave.
+
+The hold charges the asker at once and keeps the offers for it, so one shortage is paid for once.
+"""
+
+import math
+
+from heddle.core.accounting import guarantees
+from heddle.core.lifecycle import termination
+from heddle.core.model.accounts import QueuePartition
+from heddle.core.model.holds import Hold, HoldKind
+from heddle.core.model.jobs import Ask
+from heddle.core.model.nodes import Node
+from heddle.core.model.state import State
+from heddle.core.plan import holds, precedence, suspension
+from heddle.core.plan.precedence import Right
+from heddle.core.preempt.planner import PreemptionPlan
+from heddle.core.values.records import Outcome
+
+
+def commit(state: State, plan: PreemptionPlan, lenders: tuple[str, ...] = ()) -> None:
+    request = plan.victims.request
+    ask, own = request.ask, request.hold if request.hold and request.hold.charged else None
+    plan.cancel()
+    for hold in overridden(plan):
+        if _may_recall(hold.ask, ask):
+            lenders += (hold.ask.job.id,)
+        else:
+            displace(state, hold, by=ask)
+    for node in {slot.node: None for slot in plan.slots}:
+        _hasten(state, node)
+    for attempt in [attempt for group in plan.groups for attempt in group]:
+        if plan.victims.suspending:
+            suspension.suspend(state, attempt, ask.job)
+        else:
+            attempt.edit().made_way_for = ask.job.id
+            termination.stop_all(state, [attempt], Outcome.PREEMPTED)
+    holds.make_urgent(state, ask, own, HoldKind.PREEMPTION, plan.slots, lenders)
+
+
+def overridden(plan: PreemptionPlan) -> list[Hold]:
+    """Returns the first jobs' holds that the plan goes over, on its nodes or under its limits."""
+    request = plan.victims.request
+    if request.right is not Right.OVERRIDE:
+        return []
+    ask = request.ask
+    tight = (each for each in ask.maximums if each.limit and each.limit.excess(each.running + each.claimed, ask.step))
+    places: list[Node | QueuePartition] = [*(slot.node for slot in plan.slots), *tight]
+    milder = precedence.Request(ask, request.end, Right.DISPLACE, request.hold, request.level, request.scope)
+    claims = ((hold, place) for place in places for hold in place.claims if not hold.urgent)
+    kept = (hold for hold, place in claims if not precedence.outranks(milder, hold, place))
+    return list(dict.fromkeys(hold for hold in kept if precedence.outranks(request, hold, ask.root)))
+
+
+def displace(state: State, hold: Hold, by: Ask) -> None:
+    """Takes back the hold's promise, because guaranteed work has some of its resources and can't be recalled."""
+    holder, wait = hold.ask, hold.ask.hold_wait
+    assert wait
+    if holder.leaf is not by.leaf:
+        wait.displaced, wait.yielding = True, guarantees.leave_no_room(holder)
+        holds.open_to_others(state, holder)
+    hold.replan = True
+    holds.change(state, hold, hold.kind, hold.slots, math.inf)
+
+
+def _may_recall(holder: Ask, ask: Ask) -> bool:
+    outranks = holder.leaf is ask.leaf or guarantees.is_guaranteed_against(holder, ask)
+    return outranks and precedence.is_preemptable(ask) and holder.job is not ask.job
+
+
+def _hasten(state: State, node: Node) -> None:
+    """Cuts to preemption's grace that of the node's stopping attempts, which the plan has counted as gone."""
+    grace = state.policy.preemption.grace
+    slow = (each for each in node.attempts if each.record.stopping and each.deadline > state.now + grace)
+    termination.hasten(state, [each for each in slow if each.ask.job.queue.settings.preemptable], grace)

@@ -1,0 +1,42 @@
+"""The third law's second half: a holder that could start but for its borrowers preempts them."""
+
+from heddle.core.accounting import ledger
+from heddle.core.allocate import placement
+from heddle.core.model.holds import Hold
+from heddle.core.model.jobs import Attempt
+from heddle.core.model.state import State
+from heddle.core.plan import checks, holds
+from heddle.core.preempt import commit
+from heddle.core.preempt.planner import PreemptionPlan
+from heddle.core.preempt.victims import Candidates, Pool, Victims
+
+
+def recall_due(state: State) -> None:
+    while state.holds.recalling:
+        hold = min(state.holds.recalling, key=lambda each: each.rank)
+        del state.holds.recalling[hold]
+        if not hold.urgent:
+            _recall(state, hold)
+
+
+def _recall(state: State, hold: Hold) -> None:
+    request, borrowers = checks.request_of(state, hold.ask, hold), list(state.holds.borrowers.get(hold.ask.job.id, ()))
+    victims = Victims(Candidates(state), request, [Pool(borrowers)])
+    plan = PreemptionPlan(victims)
+    if not checks.check_caps(request) and all(map(plan.place_at, hold.slots)) and plan.relieve_limits():
+        if plan.groups:
+            commit.commit(state, plan, placement.lenders_of(request, hold.nodes))
+        return
+    # Those of them that are within their own queue's guarantee can't be taken, and so are borrowers no longer.
+    kept = [each for each in borrowers if not (victims.is_taken(each) or victims.is_recallable(each, each.ask.step))]
+    for attempt in kept:
+        _end_loan(state, attempt, hold)
+    if kept:
+        commit.displace(state, hold, by=kept[0].ask)
+
+
+def _end_loan(state: State, attempt: Attempt, hold: Hold) -> None:
+    holds.count_borrower(state, attempt, -1)
+    others = tuple(job_id for job_id in attempt.record.borrowed_from if job_id != hold.ask.job.id)
+    ledger.change_attempt(state, attempt, borrowed_from=others)
+    holds.count_borrower(state, attempt, 1)
