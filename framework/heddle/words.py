@@ -114,7 +114,7 @@ def _at_limit(what: str) -> Callable[[Reason, str], str]:
 def _cannot_borrow(r: Reason, soon: str) -> str:
     guarantee = (
         f"{amounts(r.limit)}: {_who_needs(r)} needs {amounts(r.needed)}, with {amounts(r.available)} left"
-        if any(r.needed.values())
+        if r.needed and any(r.needed.values())
         else f"nothing that {_who_needs(r)} needs"
     )
     return (
