@@ -7,6 +7,7 @@ nodes that it will need. Gangs that could use the same nodes collect one at a ti
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 
 from heddle.core.accounting import ordering
 from heddle.core.allocate import first_jobs, placement
@@ -135,16 +136,20 @@ def _since(ask: Ask, otherwise: float) -> float:
 def _assign(state: State, request: Request, free: dict[Node, Vector]) -> gang_fit.Assignment | None:
     """Returns nodes by `node_policy`. Held nodes that the gang only backfills go first, and then offered ones."""
     ask, packing = request.ask, state.policy.node_policy is NodePolicy.PACK
+    failed_on = {host for each in ask.job.asks for host in each.history.failed_on}
 
-    def preference(node: Node) -> tuple[bool, bool, bool, bool, float, int]:
+    def drawbacks(node: Node) -> tuple[bool, bool]:
+        return node.agent.hostname in failed_on, gang_fit.wastes(ask.job, node)
+
+    def preference(node: Node) -> tuple[tuple[bool, bool], bool, bool, float, int]:
         backfills = any(request.end <= hold.start < math.inf for hold in node.claims if hold.ask is not ask)
-        failed = node.agent.hostname in ask.history.failed_on
         rank = rank_of(node, ask.task_class, packing)
-        return failed, ask.task_class.wastes(node), not backfills, not node.free, rank, node.ordinal
+        return drawbacks(node), not backfills, not node.free, rank, node.ordinal
 
     free = {node: free[node] for node in sorted(free, key=preference)}
     assignment = gang_fit.assign(state, ask.job, free)
     if assignment.complete and not packing and len(assignment.taken) < len(assignment.slots):
-        spread = gang_fit.Assignment(state, ask.job).spread_over(free)
+        tiers = [list(nodes) for _, nodes in groupby(free, drawbacks)]
+        spread = gang_fit.Assignment(state, ask.job).spread_over(free, tiers)
         return spread if spread.complete else assignment
     return assignment if assignment.complete else None

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
 
 from heddle.core.model.backlog import LocalityGroup
@@ -12,7 +12,7 @@ from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.plan import checks, timeline
 from heddle.core.plan.precedence import Request
-from heddle.core.values.resources import Vector, fits, lacking
+from heddle.core.values.resources import Vector, fits, lacking, mask_of
 
 # The packing problem is NP-hard, so backtracking has bounds of its own. They are a documented limit.
 SEARCHED_MEMBERS, SEARCH_STEPS = 100, 5000
@@ -46,15 +46,15 @@ class Assignment:
             self._fill(ask, subgroup, free)
         return self
 
-    def spread_over(self, free: Mapping[Node, Vector]) -> "Assignment":
-        """Assigns like `fill`, but gives each node one member before any gets a second."""
+    def spread_over(self, free: Mapping[Node, Vector], tiers: Sequence[Sequence[Node]]) -> "Assignment":
+        """Assigns like `fill`, tier by tier, but gives each node of a tier one member before any gets a second."""
         for ask, subgroup in list(self.unplaced):
-            nodes = deque(() if subgroup.prefer else free)
-            while nodes and (ask, subgroup) in self.unplaced:
-                node = nodes.popleft()
-                if fits(self.taken.get(node, 0) + ask.size, free[node]) and self.allows(ask, node):
-                    self.assign(ask, subgroup, node)
-                    nodes.append(node)
+            for nodes in map(deque, () if subgroup.prefer else tiers):
+                while nodes and (ask, subgroup) in self.unplaced:
+                    node = nodes.popleft()
+                    if fits(self.taken.get(node, 0) + ask.size, free[node]) and self.allows(ask, node):
+                        self.assign(ask, subgroup, node)
+                        nodes.append(node)
             self._fill(ask, subgroup, free)
         return self
 
@@ -101,6 +101,11 @@ def assign(state: State, job: Job, free: Mapping[Node, Vector], ever: bool = Fal
     """Returns a complete assignment if one is found, or else that of first fit."""
     assignment = Assignment(state, job, ever).fill(free)
     return assignment if assignment.complete else _search(state, job, free, ever) or assignment
+
+
+def wastes(job: Job, node: Node) -> bool:
+    """Returns whether the node has a scarce resource that some of the gang's members don't use."""
+    return bool(node.scarce) and any(node.scarce & ~mask_of(ask.size) for ask in job.asks)
 
 
 def soonest(

@@ -48,7 +48,7 @@ def best_effort(
     due = set(nodes_under_limit(ask))
 
     def preference(node: Node) -> tuple[bool, bool, bool, bool]:
-        return node not in due, bool(claimed[node]), ask.task_class.wastes(node), node not in own
+        return node not in due, bool(claimed[node]), gang_fit.wastes(ask.job, node), node not in own
 
     nodes.sort(key=preference)
     start = gang_fit.Assignment(state, ask.job).fill({node: vacant[node] for node in nodes if node in due or not due})
