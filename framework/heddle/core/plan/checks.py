@@ -95,6 +95,10 @@ def check_rules(state: State, ask: Ask, node: Node, hold: Hold | None = None) ->
         own = Counter(place for each in hold.nodes for place in each.places()) if hold and hold.charged else Counter()
         if not spread_allows(ask, node, ask.spread, own):
             return NodeRule.SPREAD
+    if ask.backlog.retrying and ask.history.suspects(node.agent.hostname):
+        failed = _retries_failed_on(ask, node)
+        if len(failed) == ask.backlog.count and _runs_on_untried_node(ask, min(failed)):
+            return NodeRule.RETRY_ELSEWHERE
     return None
 
 
@@ -125,14 +129,25 @@ def retries_to_avoid(state: State, ask: Ask, node: Node) -> Collection[int]:
 
     A better node has room now. If several tasks have failed here, so is one where the group's other tasks still run.
     """
-    history, host = ask.history, node.agent.hostname
-    if not (failed := ask.backlog.retrying.intersection(history.failed_on.get(host, ()))):
+    if not (failed := _retries_failed_on(ask, node)):
         return ()
     index, request = min(failed), request_of(state, ask, ask.guard)
-    subgroup = ask.backlog.subgroup_of(index)
-    busy = {each.node for each in ask.attempts} if history.suspects(host) else set()
-    for other in state.cluster.present:
-        untried = index not in history.failed_on.get(other.agent.hostname, ()) and subgroup.accepts(other)
-        if untried and (other in busy or not (check_rules(state, ask, other) or check_room(request, other, ask.size))):
-            return failed
-    return ()
+    if ask.history.suspects(node.agent.hostname) and _runs_on_untried_node(ask, index):
+        return failed
+    untried = (other for other in state.cluster.present if _is_untried(ask, index, other))
+    blockers = (check_rules(state, ask, other) or check_room(request, other, ask.size) for other in untried)
+    return () if all(blockers) else failed
+
+
+def _retries_failed_on(ask: Ask, node: Node) -> set[int]:
+    return ask.backlog.retrying.intersection(ask.history.failed_on.get(node.agent.hostname, ()))
+
+
+def _runs_on_untried_node(ask: Ask, index: int) -> bool:
+    """Returns whether the group has a task on a node that this task could try next."""
+    return any(each.node.usable and _is_untried(ask, index, each.node) for each in ask.attempts)
+
+
+def _is_untried(ask: Ask, index: int, node: Node) -> bool:
+    failed = ask.history.failed_on.get(node.agent.hostname, ())
+    return index not in failed and ask.backlog.subgroup_of(index).accepts(node)
