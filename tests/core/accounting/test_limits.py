@@ -177,3 +177,18 @@ def test_a_maximum_holds_where_every_node_is_borrowed():
     job = rig.add(queue="a", count=16)
     rig.wait()
     assert rig.running(job) == 4
+
+
+@pytest.mark.parametrize("limit", ["{factor: 0.25}", "{max: {cpus: 2}}"])
+@pytest.mark.parametrize("holder", [{"cpus": 6}, {"count": 6, "gang": True}], ids=["task", "gang"])
+def test_a_holder_does_not_start_past_a_user_limit_that_a_reload_has_brought(limit, holder):
+    rig = Rig("queues: {a: {}}", nodes(1, 8))
+    rig.add(run_time=200)
+    rig.add(cpus=4, run_time=100, user="u2")
+    job = rig.add(at=1, **holder)
+    rig.run(10)
+    assert cpus(rig.queue("a").reserved) == 6
+    rig.reload(f"queues: {{a: {{user_limit: {limit}}}}}")
+    rig.run(150)
+    assert rig.running(job) == 0
+    assert (rig.why(job).who, cpus(rig.why(job).limit)) == ("u1", 2)

@@ -106,3 +106,20 @@ def test_queues_take_turns_on_a_single_slot():
     a, b = rig.add(queue="a", count=99, run_time=10), rig.add(queue="b", count=99, run_time=10)
     rig.wait(35)
     assert launch_order(rig) == [a, b, a, b]
+
+
+@pytest.mark.parametrize("priority", [0, 9])
+def test_in_fair_order_neither_many_jobs_nor_a_priority_wins_a_user_more(priority):
+    rig = Rig("root: {order: fair}", nodes(2))
+    many = [rig.add(count=20, run_time=10 + n % 4, priority=priority) for n in range(12)]
+    single = rig.add(count=500, run_time=11.5, user="u2", at=1)
+    for until in range(20, 200, 20):
+        rig.run(until)
+        assert (sum(rig.running(*many)), rig.running(single)) == (4, 4)
+
+
+def test_in_fair_order_a_priority_orders_the_users_own_jobs():
+    rig = Rig("root: {order: fair}", nodes(2))
+    low, high, other = rig.add(count=9), rig.add(count=9, priority=5), rig.add(count=9, user="u2")
+    rig.wait()
+    assert rig.running(low, high, other) == [0, 4, 4]

@@ -119,3 +119,27 @@ def test_a_job_goes_home_when_its_queue_is_back_and_each_queue_keeps_its_usage(m
     usage = [(each.queue, round(each.end - each.start)) for each in rig.usage]
     assert usage == [("root.old", 60), ("root.@recovery", 10), ("root.old", 30)]
     assert set(rig.queues()) == {"root", "old", "b"}
+
+
+def test_a_dynamic_queue_that_was_configured_and_then_removed_does_not_reopen_at_a_restart():
+    rig = Rig("placement: [{rule: user, create: true}]\nqueues: {other: {}}", nodes(1))
+    job = rig.add()
+    rig.wait()
+    rig.reload("queues: {other: {}, u1: {}}")
+    rig.reload("queues: {other: {}}")
+    assert rig.queue("u1").state is QueueState.DRAINING
+    rig.restart()
+    rig.wait()
+    assert rig.queues().keys() == {"root", "other", "@recovery"}
+    assert (rig.queue("@recovery").state, rig.running(job)) == (QueueState.DRAINING, 1)
+
+
+def test_a_failing_job_counts_its_failed_task_after_a_restart():
+    rig = Rig("", nodes(1), time_to_die=100)
+    job = rig.add(count=2, run_time=lambda attempt: Run(1000 if attempt.index else 5, Report.FAILED))
+    rig.run(6)
+    [before] = rig.scheduler.view_job(job).groups
+    rig.restart()
+    rig.wait()
+    assert (before.failed, before.waiting, before.running) == (1, 0, 1)
+    assert rig.scheduler.view_job(job).groups == (before,)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from heddle.core.values.events import Surveyed
 from heddle.core.values.reasons import Code
-from tests.core.rig import Rig, nodes
+from tests.core.rig import Rig, node, nodes
 
 HOLDERS = pytest.mark.parametrize("holder", [{"cpus": 3}, {"count": 3, "gang": True}], ids=["reservation", "gang"])
 
@@ -102,3 +102,15 @@ def test_a_node_that_the_gang_will_not_need_goes_to_a_task_that_comes_later():
     gang, task = rig.add(count=4, gang=True, at=1), rig.add(at=2)
     rig.run(200)
     assert (rig.starts(task), rig.starts(gang)) == ([2], [100] * 4)
+
+
+def test_short_jobs_that_their_queues_maximum_holds_back_do_not_hide_one_that_can_backfill():
+    rig = Rig("queues: {a: {}, capped: {max: {cpus: 1}}}", [node("n0", 8)])
+    rig.add(queue="capped", time_limit=1000, run_time=1000)
+    rig.add(queue="a", cpus=4, time_limit=1000, run_time=1000)
+    rig.add(queue="a", cpus=8, at=1)
+    for _ in range(210):
+        rig.add(queue="capped", time_limit=10, at=2)
+    short = rig.add(queue="a", time_limit=60, at=3)
+    rig.run(5)
+    assert rig.starts(short) == [3]

@@ -2,10 +2,12 @@
 
 import pytest
 
+from heddle.core.values.events import KillJob
 from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState
-from tests.core.rig import Rig, cpus, nodes
+from heddle.sim.cluster import AddNode
+from tests.core.rig import ADMIN, Rig, cpus, node, nodes
 
 SIZED = "placement: [{rule: tag, value: team, create: true, sized_by_tags: true}, provided]\n"
 
@@ -92,3 +94,14 @@ def test_dynamic_queues_follow_their_template_are_bounded_and_go_when_empty():
     assert rig.running(*jobs) == [3, 3]
     rig.run()
     assert list(rig.queues()) == ["root", "people"]
+
+
+def test_misspelt_resources_do_not_use_up_the_names_that_later_jobs_and_nodes_need():
+    rig = Rig("", nodes(1))
+    for n in range(200):
+        rig.do(KillJob(rig.add(resources={f"typo{n}": 1}), ADMIN))
+    job = rig.add(resources={"fpgas": 1})
+    rig.wait()
+    assert rig.why(job).code is Code.NEVER_FITS
+    rig.do(AddNode(node("new", fpgas=1)))
+    assert rig.hosts(job) == ["new"]

@@ -1,0 +1,45 @@
+"""A queue's first job waits only for the tasks that were already running."""
+
+from heddle.core.values.records import Outcome
+from heddle.sim.cluster import AddNode, LoseNode, Run
+from tests.core.rig import Rig, node, nodes
+
+
+def uneven(attempt):
+    """Between 100 s and 196 s, so that a node's tasks never end together."""
+    return Run(100 + attempt.index * 37 % 97)
+
+
+def test_a_large_task_starts_with_few_preemptions_while_both_queues_have_a_backlog():
+    rig = Rig("queues: {a: {capacity: 50%}, b: {capacity: 50%}}", nodes(4, 8), offer_delay=0.5)
+    rig.add(queue="b", count=10_000, run_time=uneven)
+    rig.add(queue="a", count=16, run_time=uneven)
+    large = rig.add(queue="a", cpus=4, run_time=20, at=1)
+    rig.add(queue="a", count=10_000, run_time=uneven, at=2)
+    rig.run(600)
+    [start] = rig.starts(large)
+    assert start < 200
+    assert rig.outcomes(large) == {Outcome.FINISHED: 1}
+    assert sum(attempt.outcome is Outcome.PREEMPTED for attempt in rig.attempts.values()) <= 4
+
+
+def test_a_gang_collects_while_an_older_one_waits_for_other_nodes():
+    rig = Rig("", [*nodes(4), node("g0", gpus=2), node("g1", gpus=2)])
+    rig.add(resources={"gpus": 2})
+    on_gpus = rig.add(count=2, resources={"gpus": 2}, gang=True, at=1)
+    rig.add(count=16, run_time=uneven, at=2)
+    on_cpus = rig.add(count=2, cpus=4, gang=True, at=3)
+    rig.add(count=10_000, run_time=uneven, at=4)
+    rig.run(200)
+    assert rig.running(on_gpus, on_cpus) == [0, 2]
+
+
+def test_a_gang_keeps_its_place_while_a_lost_node_restarts():
+    rig = Rig("", nodes(3))
+    gang = rig.add(count=3, cpus=4, gang=True, run_time=500)
+    rig.schedule(LoseNode("n2"), at=50)
+    younger = rig.add(cpus=4, user="u2", at=60)
+    rig.schedule(AddNode(node("n2")), at=150)
+    rig.run(700)
+    assert rig.starts(gang) == [0] * 3 + [150] * 3
+    assert rig.starts(younger) == [650]
