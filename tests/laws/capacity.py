@@ -32,7 +32,8 @@ class Capacity:
         if quota:
             self.limit["root"] = size_of(quota, math.inf)
         usable = tuple(map(min, total(self.room.values()), self.limit.get("root", UNLIMITED)))
-        self._divide(policy.root, "root", usable, usable, Order.FIFO, alone=True)
+        whole = tuple(map(min, total(node.total for node in nodes), self.limit.get("root", UNLIMITED)))
+        self._divide(policy.root, "root", usable, whole, Order.FIFO, alone=True)
 
     def hosts(self, task):
         """Returns the usable nodes that could run the task if they were empty."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from heddle.core.values.policy import Order
+from tests.laws.sizes import fits, times, total
 from tests.laws.state import within
 
 
@@ -59,6 +61,8 @@ class _Clock:
         for attempt in moment.launched:
             if _takes_held_room(self._history, moment, attempt, job, self._nodes | moment.before.held.keys()):
                 self._intruders[attempt] = _fitted_a_guarantee(moment, attempt.job)
+        if job in state.yielding and _guarantees_leave_no_room(state, job):
+            return True
         return any(
             (attempt.job.leaf == job.leaf or job in state.yielding) and (fitted or _is_guaranteed(state, attempt))
             for attempt, fitted in self._intruders.items()
@@ -76,8 +80,9 @@ def _check_first_jobs(history, verdict):
             clock.follow(moment, firsts)
         if not moment.lasts:
             continue
-        firsts.update(moment.after.firsts)
-        clocks = {job: clocks.get(job) or _Clock(history, job, moment, firsts) for job in moment.after.firsts}
+        heads = [_incumbent(moment.after, job, firsts) for job in moment.after.firsts]
+        firsts.update(heads)
+        clocks = {job: clocks.get(job) or _Clock(history, job, moment, firsts) for job in heads}
         for job, clock in clocks.items():
             if not clock.waited and moment.until > clock.since + history.slack and clock.due < history.end:
                 clock.waited = True
@@ -88,6 +93,25 @@ def _check_first_jobs(history, verdict):
                     f"{clock.started:.1f}, when its clock last started, has had time to end"
                 )
                 verdict.broken(2, "first_job_starves", clock.due, job, clock.last and clock.last.node, facts)
+
+
+def _incumbent(state, job, firsts):
+    """Returns the job that was first before this one and stays so: a fair leaf doesn't change between idle users."""
+    if state.capacity.order[job.leaf] is Order.FIFO:
+        return job
+    busy = {each.user for each in state.running if each.leaf == job.leaf}
+    earlier = (each for each in state.waiting if each in firsts and each.leaf == job.leaf and each.user not in busy)
+    return next((each for each in earlier if each.user != job.user and state.capacity.feasible(each)), job)
+
+
+def _guarantees_leave_no_room(state, job):
+    wanted = [job.size]
+    for queue, guarantee in state.capacity.guarantee.items():
+        if queue not in job.path and queue.rpartition(".")[0] in job.path:
+            waiting = (each for each in state.waiting if queue in each.path)
+            demand = total([state.usage[queue], *(times(each.size, state.waiting[each]) for each in waiting)])
+            wanted.append(tuple(min(most or 0, each) for most, each in zip(guarantee, demand, strict=True)))
+    return not fits(total(wanted), state.capacity.guarantee["root"])
 
 
 @dataclass
@@ -104,7 +128,7 @@ def _check_promises(history, verdict):
     for moment in history.moments:
         for job, promise in list(promises.items()):
             promise.victims |= any(attempt.made_way_for == job.id for attempt in moment.stopped)
-            if any(attempt.job is job for attempt in moment.launched) or _is_void(history, moment, job, promise):
+            if any(attempt.job is job for attempt in moment.launched) or is_void(history, moment, job, promise.nodes):
                 del promises[job]
         for job in moment.views.keys() & moment.after.promises.keys():
             reason = moment.after.promises[job]
@@ -120,15 +144,15 @@ def _check_promises(history, verdict):
                 verdict.broken(2, "promise_broken", due, job, promise.node, facts)
 
 
-def _is_void(history, moment, job, promise):
+def is_void(history, moment, job, nodes):
     """Returns whether the job has ended, a node has changed, or guaranteed work has displaced the job."""
     if job.closed <= moment.time or moment.nodes_changed or job in moment.after.yielding:
         return True
-    rivals = {attempt.job for attempt in moment.launched if _touches(moment.after, attempt, job, promise.nodes)}
+    rivals = {attempt.job for attempt in moment.launched if _touches(moment.after, attempt, job, nodes)}
     rivals.update(
         history.jobs[victim.made_way_for]
         for victim in moment.stopped
-        if victim.made_way_for not in (None, job.id) and _touches(moment.after, victim, job, promise.nodes)
+        if victim.made_way_for not in (None, job.id) and _touches(moment.after, victim, job, nodes)
     )
     return any(_fitted_a_guarantee(moment, rival) for rival in rivals)
 

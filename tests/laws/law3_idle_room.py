@@ -2,7 +2,8 @@
 
 import math
 
-from tests.laws.sizes import NOTHING, fits, minus, times, total, words
+from tests.laws.law2_starvation import is_void
+from tests.laws.sizes import fits, minus, times, total, words
 
 
 def check(history, verdict):
@@ -134,7 +135,9 @@ def _check_loans(history, verdict):
                 ):
                     continue
                 verdict.exercised[3, "a task with a time limit started on a promised node"] += 1
-                if limit > promise.until and _delays(moment, attempt, holder, promise):
+                held = {node for node, holders in moment.before.held.items() if holder in holders}
+                void = not attempt.borrowed_from and is_void(history, moment, holder, held)
+                if limit > promise.until and not void and _delays(moment, attempt, holder, promise):
                     facts = f"its time limit ends at {limit:.1f}, in room that {holder} needs at {promise.until:.1f}"
                     verdict.broken(3, "backfill_passes_promise", moment.time, job, attempt.node, facts)
 
@@ -143,12 +146,8 @@ def _delays(moment, attempt, holder, promise):
     """Returns whether the attempt, with no guarantee to excuse it, takes room that the holder needs for its promise."""
     state, job = moment.after, attempt.job
     guaranteed = any(moment.before.fits_guarantee(job, queue) for queue in job.path if queue not in holder.path)
-    # The first law also lets it pass a job of its own queue. It is then a borrower, so the promise still stands.
-    guaranteed |= (
-        holder.id in attempt.borrowed_from
-        and job.leaf not in state.capacity.alone
-        and state.fits_guarantee(job, besides=minus(NOTHING, job.size))
-    )
+    # The first law also lets it pass a job of its own queue.
+    guaranteed |= job.leaf not in state.capacity.alone and moment.before.fits_guarantee(job)
     if guaranteed or moment.upset or any(each.job is holder for each in moment.launched):
         return False
     if holder.id in attempt.borrowed_from:

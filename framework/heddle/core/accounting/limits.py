@@ -54,7 +54,7 @@ def check_caps(ask: Ask, hold: Hold | None, had_turn: bool) -> OverLimit | None:
 def block(state: State, ask: Ask, blocker: OverLimit) -> None:
     """Keeps the ask, and those like it, from their turn until the limit eases."""
     account, hold = blocker.account, blocker.hold
-    if isinstance(account, QueuePartition) and not (hold and (hold.yielding or hold.ask.lending)):
+    if isinstance(account, QueuePartition) and not hold:  # who outranks a hold differs within a class
         account.blocked |= ask.task_class.bit
         return
     ordering.block_bucket(ask)

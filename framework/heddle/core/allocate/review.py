@@ -214,6 +214,8 @@ def _review_loans(state: State, request: Request, hold: Hold) -> float:
             state.offers.reopen(node)
     if hold.recalled and not hold.ready and hold.ask.job.id in state.holds.borrowers:
         state.holds.recalling[hold] = None
+        if any(node.launching for node in hold.nodes):
+            return state.now + OFFER_ROUNDS  # a task can't be preempted in the decision that launches it
     return recalls_at
 
 

@@ -59,7 +59,7 @@ class NodeInquiry:
         behind = any(other.rank < hold.rank for node in hold.nodes for other in node.claims)
         if not hold.binding or hold.over_limit or hold.ready or behind:
             return False
-        return any((node.vacant() - timeline.available_on(node)) & CPUS for node in hold.nodes)
+        return any((node.vacant() - timeline.available_on(node)) & CPUS for node in hold.nodes if node.usable)
 
     def preemption_prospect(self, ask: Ask) -> tuple[float | None, list[Reason]]:
         """Returns when preemption may act for the ask or, if that time has passed, why it has not."""

@@ -50,6 +50,8 @@ def outranks(request: Request, hold: Hold, place: Place) -> bool:
         return True  # the holder only borrows a node with the ask's label
     elif hold.yielding and guarantees.is_guaranteed_against(ask, holder):
         return True
+    elif hold.yielding and own is not None and own.since is not None and not own.yielding:
+        return True  # the second law binds the first job of another leaf, and no longer binds this one
     if request.right is Right.BORROW:
         return may_borrow(ask, hold)
     return request.right > Right.BORROW and _displaces(request, hold)
