@@ -1,7 +1,7 @@
 """What the nodes and the config come to: each queue's guarantee and limit, and what could run on an empty cluster."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from heddle.core.values.policy import Order, Percent, Weight
 from tests.laws.sizes import NAMES, NOTHING, RESOURCES, fits, minus, size_of, total
@@ -29,6 +29,9 @@ class Capacity:
         self.limit = {}  # only of the queues with a `max` of their own, and of root under a quota
         self.alone = set()  # the queues with no sibling anywhere on their path
         self._hosts, self._feasible = {}, {}
+        # Other frameworks may leave at any time, so a job that only they keep out still has its place in line.
+        unshared = [replace(node, foreign=NOTHING) for node in nodes]
+        self.unshared = self if unshared == list(nodes) else Capacity(policy, quota, unshared)
         if quota:
             self.limit["root"] = size_of(quota, math.inf)
         usable = tuple(map(min, total(self.room.values()), self.limit.get("root", UNLIMITED)))

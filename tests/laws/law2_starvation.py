@@ -35,13 +35,19 @@ class _Clock:
         elif seniors:
             self._start(moment)
 
+    def contests(self, other):
+        """Returns whether a node held for this job, or a limit on it, is of use to the other job."""
+        capacity = self._capacity
+        hosts = {name for task in other.job.tasks for name in capacity.hosts(task)}
+        return bool(hosts & self._nodes) or any(q in capacity.limit and q in other.job.path for q in self.job.path)
+
     def _note_seniors(self, moment, earlier_firsts):
         holders = moment.before.holders | moment.after.holders
         self._seniors |= dict.fromkeys(earlier_firsts, 1)
         self._seniors |= dict.fromkeys(holders, self._history.policy.reservations.per_job)
 
     def _start(self, moment):
-        self.started = moment.time
+        self.started, self._capacity = moment.time, moment.after.capacity
         self.last = max(moment.after.live, key=lambda attempt: attempt.latest_end, default=None)
         ends = max(moment.time, self.last.latest_end if self.last else 0)
         if any(
@@ -87,7 +93,9 @@ def _check_first_jobs(history, verdict):
             if not clock.waited and moment.until > clock.since + history.slack and clock.due < history.end:
                 clock.waited = True
                 verdict.exercised[2, "a first job waited, with its bound inside the run"] += 1
-            if moment.until > clock.due:
+            # Where two first jobs want the same room, the later one waits for as long as the earlier one may.
+            earlier = (each.due for each in clocks.values() if each.since < clock.since and each.contests(clock))
+            if moment.until > max(clock.due, max(earlier, default=0)):
                 facts = (
                     f"it has been first in {job.leaf} since {clock.since:.1f}, and all that ran at "
                     f"{clock.started:.1f}, when its clock last started, has had time to end"

@@ -64,7 +64,7 @@ class _Facts:
 
     def competes(self, rival, job):
         """Returns whether the rival waits, and could use room that the job needs, on a node or under a limit."""
-        state, capacity = self.state, self.capacity
+        state, capacity = self.state, self.capacity.unshared
         if rival is job or rival not in state.waiting or not capacity.feasible(rival):
             return False
         headroom = state.headroom(rival)

@@ -147,7 +147,7 @@ class State:
         """The jobs that are beyond doubt first in their leaf's order, and have nothing running."""
         lines = defaultdict(list)
         for job in sorted(self.waiting, key=fifo_order):
-            if self.capacity.feasible(job):
+            if self.capacity.unshared.feasible(job):
                 lines[job.leaf].append(job)
         heads = (self._head(leaf, line) for leaf, line in lines.items())
         return [job for job in heads if job and job not in self.running and self._surely_may_start(job)]
@@ -162,7 +162,8 @@ class State:
         return idle[0] if idle and all(idle[0].position < job.position for job in rivals) else None
 
     def _surely_may_start(self, job):
-        return job.restartable or job.leaf in self.capacity.alone or self.fits_guarantee(job)
+        allowed = job.restartable or job.leaf in self.capacity.alone or self.fits_guarantee(job)
+        return allowed and self.capacity.feasible(job)
 
 
 def fifo_order(job):

@@ -83,8 +83,8 @@ def unblock(state: State, ask: Ask) -> None:
         unblock_users(state, cap)
     for partition in ask.maximums:
         unblock_users(state, partition)
-        if partition.blocked:
-            ordering.unblock_queue(partition)
+        if partition.blocked_queues:
+            ordering.unblock_queues(partition)
             state.changes.limit_eased(ask.leaf)
 
 

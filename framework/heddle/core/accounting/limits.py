@@ -54,8 +54,10 @@ def check_caps(ask: Ask, hold: Hold | None, had_turn: bool) -> OverLimit | None:
 def block(state: State, ask: Ask, blocker: OverLimit) -> None:
     """Keeps the ask, and those like it, from their turn until the limit eases."""
     account, hold = blocker.account, blocker.hold
-    if isinstance(account, QueuePartition) and not hold:  # who outranks a hold differs within a class
-        account.blocked |= ask.task_class.bit
+    if isinstance(account, QueuePartition) and not (hold and hold.ask.lending):
+        queue = ask.leaf if hold else account  # the same class in another leaf may outrank the hold
+        queue.blocked |= ask.task_class.bit
+        account.blocked_queues[queue] = None
         return
     ordering.block_bucket(ask)
     if account is not ask.user:

@@ -110,9 +110,11 @@ def unblock_user(user: LeafUser) -> None:
             _show_head(user, bucket)
 
 
-def unblock_queue(partition: QueuePartition) -> None:
-    partition.blocked = 0
-    _announce(partition, partition.in_line)
+def unblock_queues(limiting: QueuePartition) -> None:
+    blocked, limiting.blocked_queues = limiting.blocked_queues, {}
+    for partition in blocked:
+        partition.blocked = 0
+        _announce(partition, partition.in_line)
 
 
 def _place_of(ask: Ask) -> AskPlace:

@@ -36,7 +36,7 @@ def choose(state: State, leaf: QueuePartition) -> Ask | None:
         and not first.held
         and checks.check_caps(checks.request_of(state, first))
     ):
-        holds.end_wait(state, first)
+        holds.end_being_first(state, first)
     while (head := ordering.first_in_leaf(leaf)) and not head.attempts and head is not (first := leaf.first):
         if first and not (
             ordering.precedes(head, first) or (head.user.above and first.user.running > 0 == head.user.running)
@@ -48,7 +48,7 @@ def choose(state: State, leaf: QueuePartition) -> Ask | None:
             limits.block(state, head, blocker)
             continue
         if first and not (first.guard and first.guard.promised):
-            holds.end_wait(state, first)
+            holds.end_being_first(state, first)
         make_first(head, state.now)
     return leaf.first
 

@@ -122,6 +122,9 @@ def _update_yielding(state: State, hold: Hold) -> None:
     wait = hold.ask.hold_wait
     if wait and wait.yielding and not guarantees.leave_no_room(hold.ask):
         wait.yielding = False
+        if wait.guard:  # promises made to others in the meantime stand
+            wait.first_since = state.now
+            holds.make_guard(state, wait.guard, wait.guard.since)
 
 
 def _update_start(state: State, hold: Hold) -> None:

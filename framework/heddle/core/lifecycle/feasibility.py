@@ -115,6 +115,9 @@ def _lack_of_nodes(state: State, ask: Ask) -> Reason | None:
             return _never_fits(state, ask, admitted)
         wanted = [f"label {task_class.label}"] if task_class.label else []
         return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(*wanted, *map(str, task_class.constraints)))
+    usable = (node for node in cluster.present if node.usable)
+    if cluster.unusable and not task_class.gang and not any(map(task_class.suits, usable)):
+        return Reason(Code.NODES_UNAVAILABLE, ask.spec.name)
     unplaceable = sum(each.count for each in ask.backlog.subgroups() if each.unplaceable) if ask.backlog.strict else 0
     return no_such_place(state, ask) if unplaceable and (task_class.gang or unplaceable == ask.backlog.count) else None
 

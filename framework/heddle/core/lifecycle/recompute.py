@@ -34,8 +34,10 @@ def refresh(state: State) -> None:
         bound = state.policy.reservations.max_nodes
         state.holds.bound = math.ceil(len(cluster.present) * bound.value / 100) if isinstance(bound, Percent) else bound
     _divide(state)
-    # Guarantees, and the nodes in service, decide only whether a gang can start.
-    everyone, state.tree.limits_changed = topology or state.tree.limits_changed, False
+    were_unusable, cluster.unusable = cluster.unusable, {node for node in cluster.present if not node.usable}
+    # Guarantees, and other frameworks' use, decide only whether a gang can start.
+    everyone = topology or state.tree.limits_changed or cluster.unusable != were_unusable
+    state.tree.limits_changed = False
     jobs = [job for job in state.jobs.values() if everyone or job.gang_tries or not job.assessed]
     for job in sorted(jobs, key=lambda job: -job.record.priority):  # as they are due for a slot
         for ask in job.asks:
@@ -90,7 +92,7 @@ def _divisible(state: State, total: Vector) -> dict[str, int]:
 
 
 def _renew(state: State, partition: QueuePartition) -> None:
-    ordering.unblock_queue(partition)
+    ordering.unblock_queues(partition)
     if not partition.users:
         return
     ledger.limit_borrowing(state, partition)

@@ -53,7 +53,7 @@ class Line(Account):
     asks: list[AskPlace] = field(default_factory=list)  # the head of each bucket
     place: LinePlace | None = None
     in_line: int = 0  # every class that waits in or below it, and perhaps some that no longer do
-    blocked: int = 0  # classes that its maximum holds back until something is released
+    blocked: int = 0  # classes that a maximum holds back until something is released
     absolute_capacity: float = 0.0  # its guarantee over the cluster
     emptied: int = 0  # when it last came to use nothing, as an ordinal
 
@@ -78,6 +78,7 @@ class QueuePartition(Line):
 
     claims: dict[Hold, Vector] = field(default_factory=dict)  # of the holds in its subtree
     claimed: Vector = 0
+    blocked_queues: dict[QueuePartition, None] = field(default_factory=dict)  # where its limit holds classes back
     pending: int = 0  # the classes of the asks in its subtree that have a task ready to start
     pending_asks: dict[int, int] = field(default_factory=dict)  # how many asks that is, by each class's bit
 

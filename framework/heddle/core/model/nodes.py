@@ -115,6 +115,7 @@ class Cluster:
         self.sizes: dict[tuple[str, Vector], Node] = {}  # one node of each label and total
         self.scarce: Mask = 0
         self.usable = Counter[str]()  # the capacity of the usable nodes, by label
+        self.unusable: set[Node] = set()  # as of the last division of the cluster
         self.quota: Amounts | None = None
         self.rationed = False  # the quota is less than the nodes have, so an offer in hand keeps others from coming
         self.timer: Timer | None = None  # to divide it anew

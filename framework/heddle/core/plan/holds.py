@@ -87,6 +87,7 @@ def make_guard(state: State, hold: Hold, since: float | None) -> None:
     wait = hold.ask.hold_wait
     assert wait
     hold.since, wait.guard = since, None if since is None else hold
+    ledger.unblock(state, hold.ask)
     _settle(state, hold)
 
 
@@ -189,12 +190,20 @@ def release_node(state: State, node: Node) -> None:
 
 def end_wait(state: State, ask: Ask) -> None:
     """Ends the ask's wait as a first job and a lender, because a task of it starts or it wants none to."""
+    if ask.hold_wait:
+        end_being_first(state, ask)
+        ask.hold_wait = HoldWait() if ask.holds else None
+
+
+def end_being_first(state: State, ask: Ask) -> None:
+    """Takes the ask's guard away. Its other holds stay, and go on lending if they do."""
     if wait := ask.hold_wait:
         if (guard := wait.guard) and guard.kind is HoldKind.STANDBY:
             release(state, guard)
         elif guard:
             make_guard(state, guard, None)
-        ask.hold_wait = HoldWait() if ask.holds else None
+        wait.first_since = None
+        ask.hold_wait = wait if ask.holds else None
         reconsider(state, ask.holds)
         if ask.leaf.first is ask:
             ask.leaf.first = None
