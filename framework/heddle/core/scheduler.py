@@ -16,7 +16,7 @@ from heddle.core.model.budget import DEFAULT_BUDGET, Sweep
 from heddle.core.model.queues import Tree
 from heddle.core.model.state import PreemptionRounds, State
 from heddle.core.model.timers import Due
-from heddle.core.plan import suspension
+from heddle.core.plan import holds, suspension
 from heddle.core.preempt import round as preemption
 from heddle.core.values import events
 from heddle.core.values.commands import Decision, Usage
@@ -135,6 +135,7 @@ class Scheduler:
             preemption.plan_next_round(state)
         offers.answer(state)
         revive.revive_or_suppress(state)
+        holds.store(state)
         decision = state.journal.close()
         decision.wake_at = state.timers.next_at()
         return decision

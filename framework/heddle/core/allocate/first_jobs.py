@@ -49,16 +49,16 @@ def choose(state: State, leaf: QueuePartition) -> Ask | None:
             continue
         if first and not (first.guard and first.guard.promised):
             holds.end_being_first(state, first)
-        make_first(head, state.now)
+        make_first(state, head, state.now)
     return leaf.first
 
 
-def make_first(ask: Ask, since: float) -> None:
+def make_first(state: State, ask: Ask, since: float) -> None:
     wait = ask.hold_wait = ask.hold_wait or HoldWait()
     if wait.first_since is None:
         wait.first_since = since
     ask.leaf.first = ask
-    holds.store(ask.job)
+    state.holds.unstored[ask.job] = None
 
 
 def guard(state: State, ask: Ask) -> None:

@@ -23,7 +23,7 @@ def restore(state: State) -> None:
             if in_time and not _restore(state, job, record):
                 state.holds.stored.append(record)
             else:
-                holds.store(job)
+                state.holds.unstored[job] = None
 
 
 def _restore(state: State, job: Job, stored: JobRecord) -> bool:
@@ -32,7 +32,7 @@ def _restore(state: State, job: Job, stored: JobRecord) -> bool:
     first = lead if stored.first_since is not None and job.record.started == stored.started else None
     if first and stored.first_since is not None:
         other = first.leaf.first
-        first_jobs.make_first(first, stored.first_since)
+        first_jobs.make_first(state, first, stored.first_since)
         if other and other is not first and not ordering.precedes(first, other):
             first.leaf.first = other
     done = all([_reserve(state, job, group, node_id) for group, node_id in stored.reserved_nodes])  # noqa: C419

@@ -45,7 +45,7 @@ def release(state: State, hold: Hold) -> None:
     state.changes.usage_changed(ask.leaf)
     ledger.unblock(state, ask)
     demand.review(state, ask)
-    store(ask.job)
+    state.holds.unstored[ask.job] = None
 
 
 def change(state: State, hold: Hold, kind: HoldKind, slots: list[Slot], start: float) -> None:
@@ -207,7 +207,7 @@ def end_being_first(state: State, ask: Ask) -> None:
         reconsider(state, ask.holds)
         if ask.leaf.first is ask:
             ask.leaf.first = None
-        store(ask.job)
+        state.holds.unstored[ask.job] = None
 
 
 def placeholders(hold: Hold, on: Node | None = None) -> int:
@@ -250,8 +250,14 @@ def count_borrower(state: State, attempt: Attempt, sign: int) -> None:
                 del borrowers[job_id]
 
 
-def store(job: Job) -> None:
-    """Writes into the job's record what a new scheduler needs in order to take the same holds."""
+def store(state: State) -> None:
+    """Writes into the record of each job whose holds have changed what a new scheduler needs to take the same ones."""
+    jobs, state.holds.unstored = state.holds.unstored, {}
+    for job in jobs:
+        _store(job)
+
+
+def _store(job: Job) -> None:
     record, gang = job.record, job.gang_tries is not None
     ordinary = [hold for ask in job.asks for hold in ask.holds if hold.kind is HoldKind.ORDINARY]
     nodes = () if gang else tuple((hold.ask.group, node.agent.id) for hold in ordinary for node in hold.nodes)
@@ -335,4 +341,4 @@ def _settle(state: State, hold: Hold) -> None:
     for place in places:
         _reconsider_later(state, hold, place)
     demand.review(state, ask)
-    store(ask.job)
+    state.holds.unstored[ask.job] = None

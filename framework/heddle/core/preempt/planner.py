@@ -1,7 +1,8 @@
 """Finding the victims for one task or gang. It only plans: nothing is taken until the whole plan holds."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from heapq import merge
 
 from heddle.core.model.accounts import QueuePartition
 from heddle.core.model.backlog import LocalityGroup
@@ -10,11 +11,24 @@ from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
 from heddle.core.plan import suspension, timeline
 from heddle.core.plan.timeline import Bound
-from heddle.core.preempt.victims import Group, Victims, cheapest_first, cost
+from heddle.core.preempt.victims import Group, Pool, Victims, cheapest_first, cheapness, cost
 from heddle.core.values.resources import Vector, fits, lacking
 
-# For one ask in one round: nodes that can't be cleared, and victims, already taken, whose resources are spoken for.
-Infeasible: TypeAlias = set[Node | Attempt]
+
+class Infeasible(set[Node | Attempt]):
+    """For one ask in one round: nodes that can't be cleared, and taken victims whose resources are spoken for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passed = Counter[Pool]()
+
+    def rest_of(self, pool: Pool) -> Iterator[Attempt]:
+        """Yields the pool's attempts from the first that is of use, so that no step looks at the others again."""
+        attempts, at = pool.attempts, self._passed[pool]
+        while at < len(attempts) and (attempts[at] in self or attempts[at].node in self):
+            at += 1
+        self._passed[pool] = at
+        return map(attempts.__getitem__, range(at, len(attempts)))
 
 
 class PreemptionPlan:
@@ -36,7 +50,7 @@ class PreemptionPlan:
         """Adds a slot on the node with the cheapest victims, and returns it. `likely` nodes may need no victim."""
         best: tuple[tuple[float, int, float], Node, list[Group]] | None = None
         seen, alternatives = set[Node](), self._candidates.state.preemption.sweep.alternatives
-        for node, cheapest in self._nodes(subgroup, likely):
+        for node, cheapest in self._nodes(subgroup, likely, skip):
             if cheapest in skip or node in skip or node in seen:
                 continue
             if cheapest and self.victims.is_taken(cheapest) and self._clear(node, ask.size) != []:
@@ -83,14 +97,16 @@ class PreemptionPlan:
         self.slots.append(slot)
         self._candidates.spent[slot.node] += slot.ask.size
 
-    def _nodes(self, subgroup: LocalityGroup, likely: Iterable[Node]) -> Iterator[tuple[Node, Attempt | None]]:
+    def _nodes(
+        self, subgroup: LocalityGroup, likely: Iterable[Node], skip: Infeasible
+    ) -> Iterator[tuple[Node, Attempt | None]]:
         if subgroup.strict:
             yield from (
                 (node, None) for node in self._candidates.state.cluster.nodes_in(subgroup.hosts, subgroup.racks)
             )
         else:
             yield from ((node, None) for node in likely)
-            yield from ((each.node, each) for each in self.victims.pool())
+            yield from ((each.node, each) for each in merge(*map(skip.rest_of, self.victims.pools), key=cheapness))
 
     def _relieve(self, partition: QueuePartition) -> bool:
         assert partition.limit

@@ -72,7 +72,7 @@ class PreemptionRound:
         self._state, self._sweep = state, state.preemption.sweep
         self._candidates = Candidates(state)
         self._hopeless: set[Hashable] = set()
-        self._infeasible: dict[Hashable, Infeasible] = defaultdict(set)
+        self._infeasible: dict[Hashable, Infeasible] = defaultdict(Infeasible)
         self._vacant_by_size: dict[int, list[Node]] = {}
         self._victims = 0
         self._spared = Counter[str]()
@@ -223,7 +223,9 @@ class PreemptionRound:
         ask, own = request.ask, request.hold
         likely = [*(own.nodes if own else ()), *held]
         if subgroup:
-            skip = self._infeasible[ask, memo, victims.suspending] if memo and not (own and own.charged) else set()
+            skip = (
+                self._infeasible[ask, memo, victims.suspending] if memo and not (own and own.charged) else Infeasible()
+            )
 
             def allows(node: Node) -> bool:
                 return node.label == ask.task_class.label and not checks.check_rules(state, ask, node, own)
@@ -239,7 +241,7 @@ class PreemptionRound:
     def _place_gang(self, plan: PreemptionPlan, likely: list[Node]) -> bool:
         assignment = gang_fit.Assignment(self._state, plan.victims.request.ask.job)
         for (ask, subgroup), count in list(assignment.unplaced.items()):
-            skip: Infeasible = set()
+            skip = Infeasible()
 
             def allows(node: Node, ask: Ask = ask) -> bool:
                 # Where tasks are suspended, what victims leave would go to them.

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from heapq import merge
 from typing import TypeAlias
 
 from heddle.core.accounting import guarantees, user_limit
@@ -100,9 +99,6 @@ class Victims:
     overtakers_of: Collection[QueuePartition] = ()  # and the tasks that have passed these leaves' first jobs
     suspending: bool = False
     _fair_load: float = 0.0
-
-    def pool(self) -> Iterator[Attempt]:
-        return merge(*(pool.attempts for pool in self.pools), key=cheapness)
 
     def is_taken(self, attempt: Attempt) -> bool:
         return attempt.record.stopping is not None or attempt in self.candidates.chosen
