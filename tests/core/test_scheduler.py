@@ -56,7 +56,7 @@ NODES = [
     node("n3", 6, "r2", gpus=1),
     node("n4", 2, "r2", attributes={"label": "ssd"}),
 ]
-NEVER = {Code.NEVER_FITS, Code.NO_MATCHING_NODE, Code.GANG_TOO_BIG, Code.OVER_QUEUE_MAX}
+NEVER = {Code.NEVER_FITS, Code.NO_MATCHING_NODE, Code.GANG_TOO_BIG, Code.OVER_QUEUE_MAX, Code.CANNOT_BORROW}
 
 queues = st.sampled_from("aabbc")
 picks = st.integers(0, 1000)

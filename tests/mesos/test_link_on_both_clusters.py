@@ -118,6 +118,7 @@ def test_a_successor_adopts_tasks_finds_strays_and_gets_what_was_never_acknowled
     driver.link.close()
     (tmp_path / "go").touch()
     with Driver(settings, tmp_path, driver.framework_id) as successor:
+        successor.jobs |= driver.jobs
         successor.attempts |= {known.id: known, ended.id: ended}
         unsent = successor.attempt(driver.job("true"), Agent(known.node_id, "n1"))
         successor.status(known, Report.RUNNING)

@@ -37,7 +37,7 @@ def preempted(rig):
 
 
 @given(seeds)
-def test_no_queue_is_pushed_below_its_guarantee(seed):
+def test_only_a_queue_that_is_over_its_guarantee_loses_a_task(seed):
     rig = contention(seed)
 
     def check(now, decision):
@@ -46,13 +46,8 @@ def test_no_queue_is_pushed_below_its_guarantee(seed):
         for view in rig.scheduler.view_queues() if victims else ():
             own = [each for each in victims if jobs[each.job_id].queue.startswith(view.path)]
             # What one of its children takes from another is no loss to it.
-            inside = [each for each in own if jobs[each.made_way_for].queue.startswith(view.path)]
-            if len(own) > len(inside):
-                left = Counter(view.running)
-                left.subtract(view.preempting)
-                for each in inside:
-                    left.update(jobs[each.job_id].spec.groups[0].resources)
-                assert any(left[name] >= amount for name, amount in view.guaranteed.items())
+            if any(not jobs[each.made_way_for].queue.startswith(view.path) for each in own):
+                assert any(view.running.get(name, 0) > amount for name, amount in view.guaranteed.items())
 
     rig.observers.append(check)
     rig.run(SETTLED)

@@ -148,7 +148,7 @@ def detach(state: State, ask: Ask) -> None:
     ask.user.members -= 1
     if not ask.user.members:
         unblock(state, ask)
-        del ask.leaf.users[ask.user.name]
+        ask.leaf.active_users.total_load -= ask.leaf.users.pop(ask.user.name).load
     ask.accounts, ask.maximums = [], []
 
 
