@@ -19,8 +19,8 @@ public: {listen: "127.0.0.1:0"}
 embedded:
   trusted: everyone
   nodes:
-    - {name: n1, rack: r1, resources: {cpus: 2, mem: 2GiB}}
-    - {name: n2, rack: r2, resources: {cpus: 2, mem: 2GiB}}
+    - {name: n1, rack: r1, resources: {disk: 1024, cpus: 2, mem: 2GiB}}
+    - {name: n2, rack: r2, resources: {disk: 1024, cpus: 2, mem: 2GiB}}
 queues:
   default: {capacity: 25%}
   prod:

@@ -78,7 +78,8 @@ def test_a_reserved_node_is_kept_from_small_tasks_until_the_large_one_fits(heddl
     first, *others, last = [start.index for start in journal.running(small) if start.node == "n2"]
     for freed, index in enumerate([first, *others], 1):
         journal.let_go(small, index)
-        wait_until(lambda freed=freed: heddle.node("n2")["held"].get("cpus") == freed * SMALL["cpus"])
+        left = NODE["cpus"] - freed * SMALL["cpus"]
+        wait_until(lambda left=left: heddle.node("n2")["used"]["cpus"] == left and heddle.node("n2")["held_for"])
     assert heddle.wait_for_reason(large, "reserved")["node"] == "n2"
     assert heddle.node("n2")["held_for"] == [large]
 
