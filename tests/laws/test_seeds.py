@@ -10,7 +10,6 @@ SEEDS = range(60)
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=False, reason="the scheduler does not keep the laws yet")
 @pytest.mark.parametrize("budget", [None, 1])
 def test_the_scheduler_keeps_the_five_laws(budget):
     violations = [each for seed in SEEDS for each in judge(generate(seed), seed, budget=budget)[1].violations]

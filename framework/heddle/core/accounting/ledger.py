@@ -180,6 +180,9 @@ def _transfer(state: State, ask: Ask, sign: int) -> None:
         for account in (ask.user, *ask.path, *ask.caps):
             for name in ("used", "reserved", "urgent", "leaving", "uncounted", "suspended"):
                 setattr(account, name, getattr(account, name) + sign * getattr(ask, name))
+        for hold in (hold for partition in ask.maximums for hold in partition.claims):
+            hold.freeing.clear()
+            state.holds.stale[hold] = None
         _note_usage(state, ask, sign < 0)
 
 
