@@ -1,6 +1,6 @@
 """The offers in hand, and where each node's other vacant resources are on their way from Mesos's allocator."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import takewhile
 
 from heddle.core.model.nodes import Node
@@ -8,7 +8,7 @@ from heddle.core.model.timers import Timer
 from heddle.core.values.resources import Vector
 
 
-class Unoffered(Enum):
+class Unoffered(IntEnum):
     """Why vacant resources of a node are not on offer."""
 
     FREED = auto()  # they came free after its last offer, and Mesos will offer them in its own time

@@ -53,7 +53,7 @@ class PreemptionPlan:
         for node, cheapest in self._nodes(subgroup, likely, skip):
             if cheapest in skip or node in skip or node in seen:
                 continue
-            if cheapest and self.victims.is_taken(cheapest) and self._clear(node, ask.size) != []:
+            if cheapest and self.victims.is_taken(cheapest) and self._clear(node, ask.size, more=False) is None:
                 skip.add(cheapest)  # the node comes again with its next cheapest
                 continue
             if best and (alternatives := alternatives - 1) < 0:
@@ -128,14 +128,17 @@ class PreemptionPlan:
                 self.groups += groups
         return True
 
-    def _clear(self, node: Node, size: Vector) -> list[Group] | None:
-        """Returns the victims that make room for `size` on the node, or None if there are not enough."""
+    def _clear(self, node: Node, size: Vector, more: bool = True) -> list[Group] | None:
+        """Returns the victims that make room for `size` on the node, or None if there are not enough.
+
+        Without `more`, the tasks that are already leaving must do.
+        """
         victims, chosen = self.victims, self._candidates.chosen
         need = size + self._candidates.spent[node]
         leaving = [
             each for each in node.attempts if each.record.stopping or each.deadline <= self._soon or each in chosen
         ]
-        if not fits(need, node.vacant() + sum([each.charge for each in leaving]) + victims.at_most(node)):
+        if not fits(need, node.vacant() + sum([each.charge for each in leaving]) + (more and victims.at_most(node))):
             return None
         if (victims.suspending or node.suspended) and not suspension.has_launchable_cpu(node):
             return None
@@ -149,7 +152,7 @@ class PreemptionPlan:
             gone = sum(each.charge for each in leaving if helps(each))
             gone += sum(victims.yield_of(each) for group in found for each in group if helps(each))
             if missing := lacking(need + bound.demand, bound.supply + gone) & self._request.ask.task_class.mask:
-                among = cheapest_first(each for each in node.attempts if each not in leaving)
+                among = cheapest_first(each for each in node.attempts if more and each not in leaving)
                 if (groups := self._choose(among, missing, helps, node.load.of)) is None:
                     victims.draw(found, -1)
                     return None

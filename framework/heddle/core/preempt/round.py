@@ -221,7 +221,7 @@ class PreemptionRound:
         """Returns a plan for a task of the subgroup or, with none, for the gang."""
         state, request, plan = self._state, victims.request, PreemptionPlan(victims)
         ask, own = request.ask, request.hold
-        likely = [*(own.nodes if own else ()), *held]
+        likely = [*(own.nodes if own and (own.charged or not subgroup) else ()), *held]
         if subgroup:
             skip = (
                 self._infeasible[ask, memo, victims.suspending] if memo and not (own and own.charged) else Infeasible()
