@@ -1,5 +1,6 @@
 """Law 2: a queue's first job starts by the end of the tasks that ran when it became first, and promises are kept."""
 
+import math
 from dataclasses import dataclass, field
 
 from heddle.core.values.policy import Order
@@ -116,8 +117,12 @@ def _guarantees_leave_no_room(state, job):
     wanted = [job.size]
     for queue, guarantee in state.capacity.guarantee.items():
         if queue not in job.path and queue.rpartition(".")[0] in job.path:
-            waiting = (each for each in state.waiting if queue in each.path)
-            demand = total([state.usage[queue], *(times(each.size, state.waiting[each]) for each in waiting)])
+            jobs = (each for each in {*state.waiting, *state.running} if queue in each.path)
+            steps = {
+                each: state.waiting.get(each, 0) + min(state.running.get(each, 0), 1 if each.gang else math.inf)
+                for each in jobs
+            }
+            demand = total([times(each.size, steps[each]) for each in steps if within(guarantee, each.size, each.size)])
             wanted.append(tuple(min(most or 0, each) for most, each in zip(guarantee, demand, strict=True)))
     return not fits(total(wanted), state.capacity.guarantee["root"])
 
