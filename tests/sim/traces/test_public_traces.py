@@ -54,3 +54,18 @@ def test_alibaba():
     )
     assert (len(found.nodes), len(found.arrivals)) == (1523, 8152)
     assert "3,078 of its jobs ask for part of a GPU" in found.notes[1]
+
+
+def test_at_most_two_of_alibabas_eight_gpu_pods_wait():
+    found = scenario(
+        """
+        until: 1m
+        traces:
+        - format: alibaba
+          path: alibaba-gpu-2023/openb_pod_list_default.csv
+          nodes: alibaba-gpu-2023/openb_node_list_all_node.csv"""
+    )
+    jobs = zip(Simulation(found).run().jobs, found.arrivals, strict=True)
+    starts = [job.start for job, arrival in jobs if arrival.spec.groups[0].resources.get("gpus") == 8000]
+    assert len(starts) == 44
+    assert starts.count(0) >= 42
