@@ -14,7 +14,9 @@ SLOW_PARAMETERS = {"store_url": "postgresql"}
 SLOW_PATHS = (
     "tests/app/test_assembly.py",
     "tests/benchmarks/",
+    "tests/cli/test_commands.py",
     "tests/cli/test_run.py",
+    "tests/cli/test_simulate.py",
     "tests/config/test_deploy.py",
     "tests/e2e/",
     "tests/local/test_embedded.py",
