@@ -62,6 +62,7 @@ def test_nothing_dies_unless_the_asker_then_starts(seed):
 
 
 @given(seeds)
+@example(723)  # the victim under the parent's maximum also frees a node
 def test_one_shortage_is_paid_for_once(seed):
     """With tasks all of one size, each victim is one task started."""
     rig = contention(seed, sizes=[(1, 4)])

@@ -85,6 +85,19 @@ class PreemptionPlan:
         """Adds victims anywhere under each maximum that the step would pass, and returns whether they suffice."""
         return all(map(self._relieve, self._request.ask.maximums))
 
+    def prefer_victims_of_limits(self, for_node: int, allows: Callable[[Node], bool]) -> None:
+        """Moves a task's slot to where a limit's victims make room anyway, and spares the first `for_node` groups."""
+        [slot], spared, kept = self.slots, self.groups[:for_node], self.groups[for_node:]
+        if any(limit in each.ask.path for group in spared for each in group for limit in slot.ask.maximums):
+            return  # the limit counts on them too
+        self.victims.draw(spared, -1)
+        self._candidates.spent[slot.node] -= slot.ask.size
+        nodes = (each.node for group in kept for each in group)
+        usable = (node for node in nodes if slot.subgroup.accepts(node) and allows(node))
+        node = next((node for node in usable if self._clear(node, slot.ask.size, more=False) is not None), None)
+        self.groups, self.slots = kept, []
+        self._add(slot._replace(node=node or slot.node), [] if node else spared)
+
     def cancel(self) -> None:
         """Stops counting on the victims and the slots, because the plan has failed or the ledger takes it over."""
         self.victims.draw(self.groups, -1)

@@ -233,7 +233,10 @@ class PreemptionRound:
             placed = plan.place(ask, subgroup, chain(self._vacant_nodes(ask, skip), likely), allows, skip) is not None
         else:
             placed = self._place_gang(plan, likely)
+        for_nodes = len(plan.groups)
         if placed and plan.relieve_limits():
+            if subgroup and 0 < for_nodes < len(plan.groups):
+                plan.prefer_victims_of_limits(for_nodes, allows)
             return plan
         plan.cancel()
         return None
