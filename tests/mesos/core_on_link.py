@@ -113,7 +113,7 @@ class CoreOnLink:
 
     def _receive_until(self, is_last):
         def receive():
-            events = self.link.receive(self.now).events
+            events = self.link.receive(self.now, self.core.jobs, self.core.attempts).events
             for event in events:
                 self.core.apply(self.now, event)
             return any(map(is_last, events))

@@ -46,7 +46,7 @@ class Driver:
         return time.monotonic() + self.ahead
 
     def receive(self):
-        received = self.link.receive(self.now)
+        received = self.link.receive(self.now, self.jobs, self.attempts)
         self.framework_id = received.framework_id or self.framework_id
         for event in received.events:
             match event:

@@ -106,7 +106,7 @@ def test_a_long_list_of_offers_is_read_over_several_turns_and_arrives_whole(mast
     master.tell("OFFERS", offers=[offer(f"many{n}", f"a{n}") for n in range(5)])
     master.tell("RESCIND", offer_id={"value": "many4"})
     turns = []
-    wait_until(lambda: turns.append(driver.link.receive(0).events) or Rescinded("many4") in turns[-1])
+    wait_until(lambda: turns.append(driver.link.receive(0, {}, {}).events) or Rescinded("many4") in turns[-1])
     [offered] = [ids for events in turns if (ids := [each.offer_id for each in events if isinstance(each, Offered)])]
     assert offered == [f"many{n}" for n in range(5)]
 

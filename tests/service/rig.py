@@ -55,7 +55,7 @@ class FakeLink:
         self.condition = condition
         self._wake()
 
-    def receive(self, now):
+    def receive(self, now, jobs, attempts):
         events = [self._events.popleft() for _ in range(len(self._events))]
         self._owed += [event for event in events if isinstance(event, Status)]
         framework_id = (self.given_id or f"f-{next(_numbers)}") if Connected() in events else None

@@ -8,6 +8,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from heddle.core.values.commands import (
     CloseSeries,
@@ -50,6 +51,9 @@ __all__ = ["Condition", "Link", "Received"]
 log = logging.getLogger(__name__)
 
 LARGEST_BATCH = 1500  # of events in one turn, and of the offers of one event
+
+Jobs: TypeAlias = Mapping[str, JobRecord]
+Attempts: TypeAlias = Mapping[str, AttemptRecord]
 
 
 @dataclass(slots=True)
@@ -97,8 +101,6 @@ class Link:
         self._reservations = Reservations(settings)
         self._census = Census(settings.role)
         self._session: Session | None = None
-        self._attempts: Mapping[str, AttemptRecord] = {}
-        self._jobs: Mapping[str, JobRecord] = {}
         self._subscriber = Subscriber(settings, user, webui_url, framework_id, permit, self._put, wake)
 
     @property
@@ -125,11 +127,12 @@ class Link:
         """Kill every task and retire the framework's id, for good. Blocks, and may be called from any thread."""
         self._subscriber.teardown()
 
-    def receive(self, now: float) -> Received:
+    def receive(self, now: float, jobs: Jobs, attempts: Attempts) -> Received:
+        """Returns what has arrived, as events. The records are as the core has them before it applies any of those."""
         self._woken = False
         received = Received()
         for _ in range(min(len(self._inbox), LARGEST_BATCH)):
-            self._read(now, self._inbox.popleft(), received)
+            self._read(now, self._inbox.popleft(), received, jobs, attempts)
             if self._offers_read:
                 break
         received.events += self._isolations.news()
@@ -137,11 +140,8 @@ class Link:
             self._wake()
         return received
 
-    def send(
-        self, now: float, decision: Decision, jobs: Mapping[str, JobRecord], attempts: Mapping[str, AttemptRecord]
-    ) -> None:
+    def send(self, now: float, decision: Decision, jobs: Jobs, attempts: Attempts) -> None:
         """Call only once the decision, and so all that has been received, is in the store."""
-        self._jobs, self._attempts = jobs, attempts
         if not (session := self._session):
             return
         calls = [*session.replies, *self._carry_out(now, session, decision, jobs)]
@@ -165,11 +165,11 @@ class Link:
             self._woken = True
             self._wake()
 
-    def _read(self, now: float, news: News | Status, received: Received) -> None:
+    def _read(self, now: float, news: News | Status, received: Received, jobs: Jobs, attempts: Attempts) -> None:
         events = received.events
         match news:
             case dict() if self._session:
-                self._read_event(self._session, news, events)
+                self._read_event(self._session, news, events, jobs, attempts)
             case Opened(subscription, framework_id):
                 own = Calls(framework_id)
                 self._session = Session(subscription, own, Reconciler(now), now, InverseOffers(own))
@@ -190,19 +190,19 @@ class Link:
             case Status():
                 events.append(news)
 
-    def _read_event(self, session: Session, event: Json, events: list[Event]) -> None:
+    def _read_event(self, session: Session, event: Json, events: list[Event], jobs: Jobs, attempts: Attempts) -> None:
         try:
-            events += self._translate(session, event)
+            events += self._translate(session, event, jobs, attempts)
         except (KeyError, TypeError, ValueError):
             # It may have held offers. Starting afresh gives them back.
             log.exception("the master's event can't be read", extra={"event": event.get("type")})
             session.subscription.end("an event could not be read")
 
-    def _translate(self, session: Session, event: Json) -> Iterator[Event]:
+    def _translate(self, session: Session, event: Json, jobs: Jobs, attempts: Attempts) -> Iterator[Event]:
         kind = event.get("type", "")
         body = event.get(kind.lower(), {})
         if kind == "UPDATE":
-            yield from self._updated(session, body["status"])
+            yield from self._updated(session, body["status"], jobs, attempts)
         elif kind == "UPDATE_OPERATION_STATUS":
             self._operation_updated(session, body["status"])
         elif kind == "OFFERS":
@@ -221,14 +221,14 @@ class Link:
             self._note(session, body["agent_id"]["value"], present=False)
             yield NodeLost(body["agent_id"]["value"])
 
-    def _updated(self, session: Session, update: Json) -> Iterator[Status]:
+    def _updated(self, session: Session, update: Json, jobs: Jobs, attempts: Attempts) -> Iterator[Status]:
         session.reconciler.heard(update["task_id"]["value"])
-        if status := self._launcher.status(update, self._attempts):
-            attempt = self._attempts.get(status.attempt_id)
+        if status := self._launcher.status(update, attempts):
+            attempt = attempts.get(status.attempt_id)
             if attempt and attempt.started is None and status.exit_code is not None:
                 yield Status(attempt.task_id, Report.RUNNING, status.node_id)  # no brief task is announced
             if attempt and attempt.launched <= session.opened and status.report in (Report.FETCHING, Report.RUNNING):
-                self._announce(session, update, attempt)
+                self._announce(session, update, attempt, jobs[attempt.job_id])
                 self._isolations.watch(attempt.node_id, attempt.address, attempt.hostname)  # it may never be offered
             yield status
         if update.get("reason") == "REASON_AGENT_DRAINING":
@@ -243,9 +243,9 @@ class Link:
         if "uuid" in status:
             session.acknowledgements.append(session.calls.acknowledge_operation(status))
 
-    def _announce(self, session: Session, update: Json, attempt: AttemptRecord) -> None:
+    def _announce(self, session: Session, update: Json, attempt: AttemptRecord, job: JobRecord) -> None:
         """Tells an adopted attempt where its scheduler is now. Mesos may drop that, so reconciliation repeats it."""
-        if message := self._launcher.announcement(update, attempt, self._jobs[attempt.job_id]):
+        if message := self._launcher.announcement(update, attempt, job):
             session.replies.append(session.calls.message(message))
 
     def _read_offers(self, session: Session, offers: list[Json]) -> list[Event]:
@@ -268,9 +268,7 @@ class Link:
         if self._census.note(agent_id, present):
             session.subscription.survey_wanted.set()
 
-    def _carry_out(
-        self, now: float, session: Session, decision: Decision, jobs: Mapping[str, JobRecord]
-    ) -> Iterator[Call]:
+    def _carry_out(self, now: float, session: Session, decision: Decision, jobs: Jobs) -> Iterator[Call]:
         launches = [command for command in decision.commands if isinstance(command, Launch)]
         unreserving = [self._reservations.undo(self._book.find(launch.offer_ids)) for launch in launches]
         accepted = self._launcher.accept(launches, jobs, self._book)

@@ -131,7 +131,7 @@ class Term:
             return []
         removed = self.link.condition is Condition.REMOVED  # read first, so that what came before it is received
         now = self.now()
-        received = self.link.receive(now)
+        received = self.link.receive(now, self.core.jobs, self.core.attempts)
         events = received.events
         if received.framework_id is not None:
             self.marks = replace(self.marks, framework_id=received.framework_id)
