@@ -2,8 +2,10 @@
 
 import math
 import traceback
+from dataclasses import replace
 
 from heddle.core.values.events import HoldJob, KillTasks, RetryJob, Surveyed, UpdateJob
+from heddle.core.values.flat_reasons import flatten
 from heddle.core.values.records import Outcome, attempt_id
 from heddle.sim.cluster import Cluster, ProtocolViolation
 from heddle.sim.workload import job_id
@@ -155,10 +157,16 @@ class Recorder(Cluster):
                 watched += state.firsts
         elif not (watched := self._unoffered):
             return
-        views = {job: scheduler.view_job(job.id) for job in dict.fromkeys(watched) if job.id in scheduler.jobs}
+        views = {job: _view(scheduler, job) for job in dict.fromkeys(watched) if job.id in scheduler.jobs}
         self._unoffered = [job for job, view in views.items() if any(each.code == "no_offer" for each in view.reasons)]
         history.look(then, held, views, everyone and settled)
         self._changed = False
+
+
+def _view(scheduler, job):
+    """Returns the job's view, with its reasons in the flat form that users see."""
+    view = scheduler.view_job(job.id)
+    return replace(view, reasons=tuple(map(flatten, view.reasons)))
 
 
 def _nodes(listings):

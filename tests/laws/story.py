@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from types import SimpleNamespace
 
-from heddle.core.values.reasons import Reason
+from heddle.core.values.records import FlatReason
 from tests.core import rig
 from tests.laws import checker
 from tests.laws.capacity import Node
@@ -62,7 +62,7 @@ class Story:
         self._looks[at]["held"] = {node: (job,) for node, job in held.items()}
 
     def say(self, at, job, *codes, **facts):
-        view = SimpleNamespace(reasons=[Reason(code, **facts) for code in codes], reserved={})
+        view = SimpleNamespace(reasons=[FlatReason(code, **facts) for code in codes], reserved={})
         self._looks[at].setdefault("views", {})[job] = view
 
     def breaks(self, law, until=1000):

@@ -13,6 +13,7 @@ import pytest
 from heddle.app.assembly import running
 from heddle.core.scheduler import Scheduler
 from heddle.core.values.events import Connected, KillJob, MaintenancePlanned, Surveyed
+from heddle.core.values.flat_reasons import unflatten
 from heddle.core.values.job_spec import User
 from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState, Outcome, Report
@@ -266,7 +267,7 @@ def test_14_an_error_without_an_agent_fails_the_job_with_its_cause(heddle, maste
     master.update(heddle.launched()[0], "TASK_ERROR", reason="REASON_TASK_UNAUTHORIZED", message="Not authorized")
     heddle.turn()
     assert heddle.jobs[job].state is JobState.FAILED
-    assert "Not authorized" in explain(heddle.jobs[job].reason, heddle.now)
+    assert "Not authorized" in explain(unflatten(heddle.jobs[job].reason), heddle.now)
     assert master.calls("ACKNOWLEDGE") == []
 
 
@@ -337,4 +338,4 @@ def test_19_an_out_of_memory_kill_is_called_one(heddle):
     job, attempt = run_one(heddle)
     heddle.report(attempt, "TASK_FAILED", reason="REASON_CONTAINER_LIMITATION_MEMORY", message="Container exited")
     assert (heddle.attempts[attempt].report, heddle.jobs[job].state) == (Report.OUT_OF_MEMORY, JobState.FAILED)
-    assert "memory" in explain(heddle.jobs[job].reason, heddle.now)
+    assert "memory" in explain(unflatten(heddle.jobs[job].reason), heddle.now)

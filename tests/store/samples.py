@@ -16,10 +16,11 @@ from heddle.core.values.job_spec import (
     Step,
     User,
 )
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.reasons import Code
 from heddle.core.values.records import (
     AttemptRecord,
     AttemptState,
+    FlatReason,
     GroupLimits,
     JobRecord,
     JobState,
@@ -107,7 +108,7 @@ def full_job():
         notify=NotifySpec("http://127.0.0.1:9/hook", ("killed",)),
     )
     amounts = {"a": 1}, {"b": 2}, {"c": 3}
-    reason = Reason(Code.TASK_FAILED, "g", "root.q", "u1", "n1", ("x",), *amounts, 4, 5, 6.0, "d", ("j-0",), 7)
+    reason = FlatReason(Code.TASK_FAILED, "g", "root.q", "u1", "n1", ("x",), *amounts, 4, 5, 6.0, "d", ("j-0",), 7)
     return JobRecord(
         id="j-full",
         spec=whole,

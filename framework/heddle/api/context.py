@@ -17,8 +17,9 @@ from heddle.api.errors import ApiError
 from heddle.api.file_work import FileWork
 from heddle.api.intake import Intake
 from heddle.api.rate import RateLimit
+from heddle.core.values import refusals
 from heddle.core.values.job_spec import JobSpec, User
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.files.files import Files
 from heddle.mesos.sandbox import Sandboxes
 from heddle.service.errors import Standby
@@ -88,7 +89,7 @@ class Backend:
             return path
         leaves = sorted({queue.path for queue in queues if queue.leaf})
         if len(matches := [leaf for leaf in leaves if leaf.endswith(f".{name}")]) > 1:
-            raise Refused(Reason(Code.AMBIGUOUS_QUEUE, queue=name, names=tuple(matches)))
+            raise Refused(refusals.AmbiguousQueue(name, tuple(matches)))
         if matches:
             return matches[0]
         if self.store.jobs.page(Matching(queue=path), limit=1).items:
@@ -111,7 +112,7 @@ def position_of(spec: JobSpec, group: str) -> int:
 
 
 def _unknown(job_id: str) -> Refused:
-    return Refused(Reason(Code.UNKNOWN_JOB, jobs=(job_id,)))
+    return Refused(refusals.UnknownJob(job_id))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from heddle.api.cluster import VERSION
+from heddle.core.values import waits
 from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState
 from heddle.core.values.resources import UNIT
@@ -165,7 +166,7 @@ def _jobs(jobs: Sequence[JobView]) -> Iterator[Metric]:
     yield _gauge("never_fitting_jobs", "Jobs with tasks that no node or limit has room for.", never)
     failing = sum(Code.TASK_FAILED in each or Code.TASK_LOST in each for each in codes)
     yield _gauge("failing_jobs", "Unfinished jobs that have more failed tasks than they allow.", failing)
-    suspended = sum(reason.count or 0 for job in jobs for reason in job.reasons if reason.code is Code.SUSPENDED)
+    suspended = sum(reason.tasks for job in jobs for reason in job.reasons if isinstance(reason, waits.Suspended))
     yield _gauge("suspended_tasks", "Tasks that are stopped to lend their CPUs.", suspended)
     yield _gauge("placeholders", "Places held for members of gangs.", sum(job.placeholders for job in jobs))
 

@@ -8,9 +8,10 @@ from heddle.api.context import Back, Backend, Caller
 from heddle.api.errors import ApiError
 from heddle.api.files import with_files
 from heddle.api.jobs import show_job
+from heddle.core.values import refusals
 from heddle.core.values.events import HoldJob, KillTasks, RetryJob, UpdateJob
 from heddle.core.values.job_spec import JobSpec, User
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.views import GroupProgress
 from heddle.service.bulk_kill import JobFilter
 from heddle.store.values import JobSummary
@@ -57,7 +58,7 @@ def retry_job(backend: Back, user: Caller, job_id: str, body: bodies.Retry | Non
     """Run its failed, killed and cancelled tasks again. A job that has ended is reopened, if its queue admits it."""
     body, job = body or bodies.Retry(), backend.summary(job_id)
     if not backend.may_manage(user, job):  # the core would say so too, but only after the whole job has been read
-        raise Refused(Reason(Code.DENIED, queue=job.queue, who=user.name, jobs=(job_id,)))
+        raise Refused(refusals.NotManager(user.name, job.queue, job_id))
     if job.ending and not job.ended:
         raise ApiError(409, Code.JOB_ENDING.value, f"Job {job_id} is still stopping. Retry it once it has ended.")
     if body.files is not None:

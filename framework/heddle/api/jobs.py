@@ -14,8 +14,10 @@ from heddle.api.context import Back, Backend, Caller, Cursor, Limit, checking_cu
 from heddle.api.errors import ApiError
 from heddle.api.files import with_files
 from heddle.api.sizing import suggested_size
+from heddle.core.values import endings
+from heddle.core.values.flat_reasons import unflatten
 from heddle.core.values.job_spec import GroupSpec, User
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.reasons import Reason
 from heddle.core.values.records import JobState
 from heddle.core.values.views import GroupProgress, JobView
 from heddle.spec.cron import local_time
@@ -34,7 +36,6 @@ from heddle.wire import answers
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 REFUSAL_PAUSE = 0.5
-QUOTES_A_TASK = (Code.TASK_FAILED, Code.TASK_LOST, Code.BACKOFF, Code.GANG_RESTARTING)
 RUNS_ONCE = Flaw(("schedule",), "a submitted job runs once", "`heddle schedule add` runs it on this schedule.")
 JOB_FILE = {
     "requestBody": {
@@ -204,10 +205,10 @@ def _with_views(backend: Backend, jobs: Sequence[JobSummary]) -> list[tuple[JobS
 def _reasons(
     job: JobSummary, view: JobView | None, manager: bool, now: float, most: int | None = None
 ) -> list[answers.Reason]:
-    reasons: Sequence[Reason] = [job.reason] if job.reason else view.reasons if view else ()
+    reasons: Sequence[Reason] = [unflatten(job.reason)] if job.reason else view.reasons if view else ()
     return [
         answers.Reason.explaining(
-            reason if manager or reason.code not in QUOTES_A_TASK else replace(reason, detail=None), now
+            replace(reason, message=None) if isinstance(reason, endings.TaskEnded) and not manager else reason, now
         )
         for reason in reasons[:most]
     ]

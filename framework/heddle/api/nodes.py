@@ -8,8 +8,9 @@ from fastapi import APIRouter, Query
 
 from heddle.api.context import Back, Backend, Caller
 from heddle.api.errors import ApiError
+from heddle.core.values import refusals
 from heddle.core.values.events import DrainHost
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.spec.problems import quoted, suggestion
 from heddle.wire import answers, bodies
 
@@ -35,7 +36,7 @@ def show_node(backend: Back, name: str) -> answers.Host:
     """The agents of one host, which are one as a rule, and our tasks there."""
     with _suggesting(backend, name):
         if not (host := backend.service.view_host(name)).agents:
-            raise Refused(Reason(Code.UNKNOWN_NODE, node=name))
+            raise Refused(refusals.UnknownNode(name))
     return answers.Host.of(host)
 
 

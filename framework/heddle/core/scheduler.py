@@ -18,7 +18,7 @@ from heddle.core.model.state import PreemptionRounds, State
 from heddle.core.model.timers import Due
 from heddle.core.plan import suspension
 from heddle.core.preempt import round as preemption
-from heddle.core.values import events
+from heddle.core.values import events, waits
 from heddle.core.values.commands import Decision, Usage
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.policy import Policy
@@ -196,7 +196,7 @@ class Scheduler:
     def grace_cuts(self, job_id: str) -> list[Reason]:
         return list(grace.cuts(self.state.jobs[job_id], self.state.policy))
 
-    def launch_pause(self) -> Reason | None:
+    def launch_pause(self) -> waits.LaunchesPaused | None:
         """Returns why launches are paused, if they are."""
         return self.state.breaker.reason()
 

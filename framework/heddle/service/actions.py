@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from heddle import quantities
+from heddle.core.values import refusals
 from heddle.core.values.events import (
     HoldJob,
     KillJob,
@@ -16,6 +17,7 @@ from heddle.core.values.events import (
     TaskName,
     UpdateJob,
 )
+from heddle.core.values.flat_reasons import unflatten
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Reason, Refused
 from heddle.core.values.records import JobState
@@ -76,7 +78,7 @@ def retry(term: Term, event: RetryJob, file_set: str | None, retention: float) -
         if job.ended != term.writer.end_of(job.id):
             raise Conflict(f"Job {job.id} has just changed. Look at it again.")
         if (job.ended or 0.0) < term.now() - retention:
-            raise Refused(Reason(Code.UNKNOWN_JOB, jobs=(job.id,)))
+            raise Refused(refusals.UnknownJob(job.id))
         facts.append(f"after the job's end as {job.state}")
         event = replace(event, ended=_ends_of(term, job.awaited))
     term.apply(event)
@@ -181,6 +183,6 @@ def _warnings(term: Term, job_id: str) -> list[Reason]:
     """
     if job_id not in term.core.jobs:  # it has ended: at once, or before its key was used again
         job = term.decided.get(job_id)
-        return [job.reason] if job and job.reason and job.reason.code is Code.DEPENDENCY_FAILED else []
+        return [unflatten(job.reason)] if job and job.reason and job.reason.code is Code.DEPENDENCY_FAILED else []
     dead_ends = [reason for reason in term.core.dead_ends(job_id) if reason.code in DEAD_ENDS]
     return dead_ends + term.core.grace_cuts(job_id)

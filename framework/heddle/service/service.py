@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from heddle import words
+from heddle.core.values import refusals
 from heddle.core.values.events import DrainHost, HoldJob, KillTasks, Reload, RetryJob, UpdateJob
 from heddle.core.values.job_spec import JobSpec, User
 from heddle.core.values.reasons import Code, Refused
@@ -248,7 +249,7 @@ class Service:
         except Refused as refusal:
             # The core forgets a job when it ends.
             if refusal.reason.code is Code.UNKNOWN_JOB and (job := self.store.jobs.summary(job_id)):
-                raise Refused(replace(refusal.reason, code=Code.JOB_ENDING, queue=job.queue)) from None
+                raise Refused(refusals.JobEnding(job_id, job.queue)) from None
             raise
 
     def _change(self, work: Callable[[Term], T]) -> T:

@@ -15,6 +15,7 @@ from time import perf_counter
 from typing import TypeAlias
 
 from heddle.core.scheduler import Scheduler
+from heddle.core.values import waits
 from heddle.core.values.commands import Decision
 from heddle.core.values.events import Disconnected, Event, Status
 from heddle.core.values.job_spec import User
@@ -51,7 +52,7 @@ class Term:
         self.link: Link | None = None  # None while the framework is removed
         self.wake_at = 0.0
         self.decided: dict[str, JobRecord] = {}  # the jobs that the last decision changed, for `after_commit`
-        self.launch_pause: Reason | None = None  # as of the last turn, for any thread to read
+        self.launch_pause: waits.LaunchesPaused | None = None  # as of the last turn, for any thread to read
         self._clock = clock
         self._connect = connect
         self.marks = writer.marks()
@@ -119,9 +120,9 @@ class Term:
         self.after_commit: list[Callable[[], None]] = []
         self._refused: list[Reason] = []
 
-    def _note_pause(self, pause: Reason | None) -> None:
+    def _note_pause(self, pause: waits.LaunchesPaused | None) -> None:
         if pause and not self.launch_pause:
-            log.error("launches are paused; no job is used up", extra={"node": pause.node, "cause": pause.detail})
+            log.error("launches are paused; no job is used up", extra={"node": pause.host, "cause": pause.message})
         elif self.launch_pause and not pause:
             log.info("launches are no longer paused")
         self.launch_pause = pause

@@ -15,6 +15,7 @@ import anyio
 import certifi
 
 from heddle import quantities, words
+from heddle.core.values.flat_reasons import unflatten
 from heddle.settings import NotifySettings
 from heddle.spec.webhooks import is_allowed
 from heddle.store.notices import JobEnd, Notice
@@ -24,7 +25,7 @@ PATIENCE = 10.0  # seconds for a whole try, so that a receiver can't prolong it 
 
 def body_of(job: JobEnd, api_url: str) -> dict[str, object]:
     link = f"{api_url}/#/job?id={job.id}"
-    sentence = words.explain(job.reason, job.ended) if job.reason else None
+    sentence = words.explain(unflatten(job.reason), job.ended) if job.reason else None
     text = " ".join(filter(None, (f"{job.name} ({job.id}) {job.state}.", sentence, link)))
     return {
         **asdict(job),

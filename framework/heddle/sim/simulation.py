@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from heddle.core.scheduler import Scheduler
+from heddle.core.values import endings, refusals
 from heddle.core.values.events import (
     HoldJob,
     KillJob,
@@ -15,7 +16,8 @@ from heddle.core.values.events import (
     Submit,
     UpdateJob,
 )
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.flat_reasons import flatten, unflatten
+from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord
 from heddle.sim import summary
 from heddle.sim.cluster import Cluster
@@ -102,7 +104,7 @@ class Simulation:
         if not (job := self.cluster.jobs.get(each_id)):
             words = "The simulation ended before it was submitted."
             return JobRow(name, arrival.spec.queue, "pending", words, NOT_SUBMITTED, *facts)
-        reason = job.reason
+        reason = job.reason and unflatten(job.reason)
         if not reason and job.ended is None:
             reason = next(iter(self.cluster.scheduler.view_job(each_id).reasons), None)
         why, code = (self._explain(reason, self.cluster.now), reason.code) if reason else (None, None)
@@ -138,16 +140,14 @@ class Simulation:
 
     def _explain(self, reason: Reason, now: float) -> str:
         """Returns the reason's sentence, with jobs called by their names, as a scenario knows them."""
-        if reason.code is Code.UNKNOWN_JOB:
+        if isinstance(reason, refusals.UnknownJob):
             return "The job had already ended, or been rejected."
-        if reason.code is Code.UNKNOWN_DEPENDENCY:
-            return f"It depends on {self._name(reason.jobs[0])}, which was rejected."
-        if reason.code is Code.DEPENDENCY_FAILED:
-            reason = replace(reason, names=self._names(reason.names))
-        return explain(replace(reason, jobs=self._names(reason.jobs)), now)
-
-    def _names(self, ids: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(self._name(each) or each for each in ids)
+        if isinstance(reason, refusals.UnknownDependency):
+            return f"It depends on {self._name(reason.job)}, which was rejected."
+        if isinstance(reason, endings.DependencyFailed):
+            return explain(replace(reason, dependency=self._name(reason.dependency) or reason.dependency), now)
+        flat = flatten(reason)
+        return explain(unflatten(replace(flat, jobs=tuple(self._name(each) or each for each in flat.jobs))), now)
 
     def _name(self, each_id: str | None) -> str | None:
         return self._arrivals[each_id].spec.name if each_id in self._arrivals else None

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from heddle import words
+from heddle.core.values import refusals
 from heddle.core.values.job_spec import JobSpec
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.reasons import Code, Reason, group_of
 from heddle.spec.document import Document
 from heddle.spec.problems import Flaw
 
@@ -23,13 +24,13 @@ _GROUP_KEYS = {Code.LABEL_DENIED: ("label",), Code.NO_MATCHING_NODE: (), Code.GR
 def warnings_of(reasons: Iterable[Reason], job: JobSpec, document: Document) -> Iterator[Flaw]:
     """Yields the reasons as flaws, leaving out those about a grace that the file doesn't ask for."""
     typed = {group.name for group, own in zip(job.groups, document.data["tasks"], strict=True) if "kill_grace" in own}
-    return (flaw_of(reason, job) for reason in reasons if reason.code is not Code.GRACE_CUT or reason.group in typed)
+    return (flaw_of(each, job) for each in reasons if not isinstance(each, refusals.GraceCut) or each.group in typed)
 
 
 def flaw_of(reason: Reason, job: JobSpec) -> Flaw:
     """Returns the reason's sentence, at the key of the job file that it is about."""
     sentence = words.explain(reason, 0.0)
     names = [group.name for group in job.groups]
-    if reason.group in names:
-        return Flaw(("tasks", names.index(reason.group), *_GROUP_KEYS.get(reason.code, ("resources",))), sentence)
+    if (group := group_of(reason)) in names:
+        return Flaw(("tasks", names.index(group), *_GROUP_KEYS.get(reason.code, ("resources",))), sentence)
     return Flaw((_JOB_KEYS.get(reason.code, "queue"),), sentence)

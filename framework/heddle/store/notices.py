@@ -7,8 +7,7 @@ from enum import StrEnum
 from sqlalchemy import Connection, Executable, delete, insert, select, update
 
 from heddle.core.values.commands import Decision
-from heddle.core.values.reasons import Reason
-from heddle.core.values.records import JobRecord, JobState
+from heddle.core.values.records import FlatReason, JobRecord, JobState
 from heddle.store.codec import decode, encode, storable
 from heddle.store.database import Database
 from heddle.store.schema import notices
@@ -33,7 +32,7 @@ class JobEnd:
     started: float | None
     ended: float
     tasks: Mapping[str, int]
-    reason: Reason | None
+    reason: FlatReason | None
     tags: Mapping[str, str]
 
 

@@ -8,8 +8,7 @@ from typing import Generic, TypeVar
 from heddle.core.values.commands import RealUse
 from heddle.core.values.indexes import Indexes
 from heddle.core.values.job_spec import User
-from heddle.core.values.reasons import Reason
-from heddle.core.values.records import AttemptRecord, GroupLimits, JobState
+from heddle.core.values.records import AttemptRecord, FlatReason, GroupLimits, JobState
 from heddle.core.values.views import GroupProgress
 
 T = TypeVar("T")
@@ -32,7 +31,7 @@ class JobSummary:
     submitted: float
     started: float | None
     ended: float | None
-    reason: Reason | None
+    reason: FlatReason | None
     expires: float | None
     ending: JobState | None
     placeholders_replaced: int

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, model_val
 
 from heddle import words
 from heddle.core.values import reasons
+from heddle.core.values.flat_reasons import flatten
 from heddle.core.values.policy import Order, QueueState
 from heddle.core.values.records import AttemptState, JobState, Level, Outcome, Report
 from heddle.core.values.resources import UNIT
@@ -69,8 +70,9 @@ class Reason(Answer):
 
     @classmethod
     def explaining(cls, reason: reasons.Reason, now: float) -> Self:
-        answer = cls.of(reason)
-        answer.sentence, answer.names = words.explain(reason, now), reason.public_names
+        flat = flatten(reason)
+        answer = cls.of(flat)
+        answer.sentence, answer.names = words.explain(reason, now), flat.public_names
         return answer
 
 

@@ -1,12 +1,12 @@
 """The core's reasons as sentences."""
 
+from heddle.core.values.endings import Ending
 from heddle.core.values.reasons import Reason
-from heddle.quantities import duration
+from heddle.core.values.waits import Wait
 from heddle.words import endings, refusals, waiting
-
-SENTENCES = {**waiting.SENTENCES, **endings.SENTENCES, **refusals.SENTENCES}
 
 
 def explain(reason: Reason, now: float) -> str:
-    soon = "" if reason.until is None else duration(round(reason.until - now, 1))
-    return SENTENCES[reason.code](reason, soon)
+    if isinstance(reason, Wait):
+        return waiting.sentence(reason, now)
+    return endings.sentence(reason) if isinstance(reason, Ending) else refusals.sentence(reason)

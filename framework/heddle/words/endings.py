@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values import endings
+from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState, Report
 from heddle.quantities import duration, numeral
-from heddle.words.phrases import Sentence, counted
+from heddle.words.phrases import counted
 
 ENDINGS: Mapping[str, str] = {
     Report.TIMED_OUT: "ran past its time limit",
@@ -16,31 +17,32 @@ ENDINGS: Mapping[str, str] = {
 }
 
 
-def _task_ended(verb: str) -> Sentence:
-    def sentence(r: Reason, soon: str) -> str:
-        index, report = r.names
-        if r.allowed is None:
-            last = "and is not restartable"
-        else:
-            last = f"after {counted(r.count, 'attempt')}" if r.count != 1 else "with no retry"
-        detail = f": {r.detail.rstrip('.')}" if r.detail else ""
-        ending = ENDINGS.get(report, verb)
-        return f"Task {index} of {r.group} {verb if ending in detail else ending} on {r.node}, {last}{detail}."
+def sentence(r: endings.Ending) -> str:
+    match r:
+        case endings.TaskEnded():
+            return _task_ended(r)
+        case endings.TasksKilled():
+            return f"{r.group} has {counted(r.tasks, 'task')} killed or cancelled."
+        case endings.Killed():
+            return f"Killed by {r.user}."
+        case endings.Lifetime():
+            return f"The job reached its lifetime of {duration(r.lifetime)}."
+        case endings.GangTimeout():
+            members = counted(r.members, "member")
+            return f"The gang reached its timeout with room for {numeral(r.placed)} of its {members}."
+        case endings.DependencyFailed():
+            return (
+                f"The job depends on {r.dependency}, which {'was killed' if r.state is JobState.KILLED else 'failed'}, "
+                f"so it has not started. Retry {r.dependency} first, and then this job."
+            )
 
-    return sentence
 
-
-SENTENCES: Mapping[Code, Sentence] = {
-    Code.TASK_FAILED: _task_ended("failed"),
-    Code.TASK_LOST: _task_ended("was lost"),
-    Code.TASKS_KILLED: lambda r, soon: f"{r.group} has {counted(r.count, 'task')} killed or cancelled.",
-    Code.KILLED: lambda r, soon: f"Killed by {r.who}.",
-    Code.LIFETIME: lambda r, soon: f"The job reached its lifetime of {duration(r.allowed or 0)}.",
-    Code.GANG_TIMEOUT: lambda r, soon: (
-        f"The gang reached its timeout with room for {numeral(r.count)} of its {counted(r.allowed, 'member')}."
-    ),
-    Code.DEPENDENCY_FAILED: lambda r, soon: (
-        f"The job depends on {r.names[0]}, which {'was killed' if r.detail == JobState.KILLED else 'failed'}, "
-        f"so it has not started. Retry {r.names[0]} first, and then this job."
-    ),
-}
+def _task_ended(r: endings.TaskEnded) -> str:
+    if r.maximum is None:
+        last = "and is not restartable"
+    else:
+        last = f"after {counted(r.attempts, 'attempt')}" if r.attempts != 1 else "with no retry"
+    verb = "failed" if r.code is Code.TASK_FAILED else "was lost"
+    quote = f": {r.message.rstrip('.')}" if r.message else ""
+    ending = ENDINGS.get(r.report, verb)
+    return f"Task {r.index} of {r.group} {verb if ending in quote else ending} on {r.host}, {last}{quote}."

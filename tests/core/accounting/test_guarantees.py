@@ -72,7 +72,7 @@ def test_tasks_that_cannot_be_preempted_leave_other_guarantees_free():
     rig = Rig(HALVES, nodes(4))
     unpreemptable = rig.add(queue="a", count=16, restartable=False)
     rig.run(9)
-    assert (rig.why(unpreemptable).code, rig.why(unpreemptable).queue) == (Code.CANNOT_BORROW, "root.a")
+    assert (rig.why(unpreemptable).code, rig.why(unpreemptable).shortage.owner.queue) == (Code.CANNOT_BORROW, "root.a")
     owner = rig.add(queue="b", count=8, at=10)
     rig.run(100)
     assert rig.starts(owner) == [10] * 8

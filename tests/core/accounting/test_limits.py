@@ -2,6 +2,7 @@
 
 import pytest
 
+from heddle.core.values.flat_reasons import flatten
 from heddle.core.values.reasons import Code
 from heddle.sim.cluster import Run
 from tests.core.rig import Rig, cpus, node, nodes
@@ -12,7 +13,7 @@ def test_a_maximum_holds_on_an_idle_cluster_and_is_passed_down():
     a, b = rig.add(queue="a", count=99), rig.add(queue="b", count=99)
     rig.wait()
     assert rig.running(a, b) == [4, 4]
-    assert (rig.why(a).code, rig.why(a).queue) == (Code.QUEUE_MAX, "root.p")
+    assert (rig.why(a).code, rig.why(a).shortage.owner.queue) == (Code.QUEUE_MAX, "root.p")
 
 
 def test_a_large_task_is_not_starved_of_its_queues_headroom():
@@ -110,7 +111,7 @@ def test_a_cap_counts_over_the_subtree_and_holds_back_only_its_user():
     other = rig.add(queue="b", user="u2", count=5, at=1)
     rig.wait(5)
     assert rig.running(in_a, in_b, other) == [2, 1, 5]
-    assert (rig.why(in_b).code, rig.why(in_b).who) == (Code.USER_CAP, "u1")
+    assert (rig.why(in_b).code, rig.why(in_b).shortage.owner.who) == (Code.USER_CAP, "u1")
     rig.wait(10)
     assert rig.running(in_b) == 3
 
@@ -191,4 +192,5 @@ def test_a_holder_does_not_start_past_a_user_limit_that_a_reload_has_brought(lim
     rig.reload(f"queues: {{a: {{user_limit: {limit}}}}}")
     rig.run(150)
     assert rig.running(job) == 0
-    assert (rig.why(job).who, cpus(rig.why(job).limit)) == ("u1", 2)
+    said = flatten(rig.why(job))
+    assert (said.who, cpus(said.limit)) == ("u1", 2)

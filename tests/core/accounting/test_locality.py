@@ -53,7 +53,7 @@ def test_room_that_is_held_for_a_larger_task_does_not_make_a_crowd_give_up_on_it
     crowd = [rig.add(prefer=on("wanted"), at=1) for _ in range(5)]
     rig.add(cpus=2, priority=0, at=2)
     rig.wait(30)
-    assert [rig.why(job).until for job in crowd[1:]] == [1 + locality.LONGEST_DEFERRAL * 3 + 3] * 4
+    assert [rig.why(job).relaxes_at for job in crowd[1:]] == [1 + locality.LONGEST_DEFERRAL * 3 + 3] * 4
 
 
 def test_a_wait_beside_idle_room_ends_on_time_whatever_becomes_of_the_job_ahead():

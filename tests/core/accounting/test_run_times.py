@@ -2,6 +2,7 @@ import pytest
 
 from heddle import words
 from heddle.core.values.events import HoldJob, MoveJob, UpdateJob
+from heddle.core.values.flat_reasons import flatten
 from tests.core.rig import ADMIN, Rig, group, nodes
 
 SHORTEST = "queues: {a: {order: shortest, max_wait: 1h}}"
@@ -32,7 +33,7 @@ def in_order_of_start(rig, *jobs):
 
 
 def estimate(rig, job):
-    return next(each.count for each in rig.reasons(job) if each.code == "shortest_first")
+    return next(each.run_time for each in rig.reasons(job) if each.code == "shortest_first")
 
 
 @GANGS
@@ -105,9 +106,9 @@ def test_a_start_is_promised_only_once_no_shorter_job_can_go_first():
     rig = one_slot(SHORTEST.replace("1h", "30s"))
     gang = add(rig, time_limit=500, gang=True)
     said = [("gang_collecting", None), ("shortest_first", 1031), ("expected_start", 1105)]
-    assert [(each.code, each.until) for each in rig.reasons(gang)] == said
+    assert [(each.code, flatten(each).until) for each in rig.reasons(gang)] == said
     rig.run(1031)
-    assert [(each.code, each.until) for each in rig.reasons(gang)] == [("gang_collecting", 1105)]
+    assert [(each.code, flatten(each).until) for each in rig.reasons(gang)] == [("gang_collecting", 1105)]
     short = add(rig, "u2", time_limit=20, priority=1)
     assert in_order_of_start(rig, short, gang) == [gang, short]
 

@@ -245,5 +245,5 @@ def test_why_accounts_for_every_task_that_waits():
     job_id = sweep(rig, 100, max_parallel=1)
     rig.wait(0.52)
     [first] = rig.live(job_id)
-    said = [(each.code, each.count) for each in rig.reasons(job_id)]
+    said = [(each.code, each.tasks) for each in rig.reasons(job_id)]
     assert said == [(Code.MAX_PARALLEL, 98 - len(first.series)), (Code.IN_SERIES, len(first.series))]

@@ -198,5 +198,6 @@ def test_a_move_takes_a_user_past_their_factor_only_with_a_first_task(keys, move
         rig.do(MoveJob(job, "b", OWNER))
     else:
         reason = rig.refusal(MoveJob(job, "b", OWNER))
-        assert (reason.code, reason.who, reason.limit) == (Code.NO_HEADROOM, "u1", {"cpus": 4000})
+        assert reason.code is Code.NO_HEADROOM
+        assert (reason.shortage.owner.who, reason.shortage.limit) == ("u1", {"cpus": 4000})
     assert rig.jobs[job].queue == ("root.b" if moves else "root.a")

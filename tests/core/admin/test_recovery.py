@@ -73,7 +73,7 @@ def test_a_dynamic_queue_is_made_again():
     core = ByHand(config)
     core.start(count=2)
     new, _ = restarted(core, config)
-    assert (new.why().code, new.why().queue) == (Code.QUEUE_MAX, "root.u1")
+    assert (new.why().code, new.why().shortage.owner.queue) == (Code.QUEUE_MAX, "root.u1")
 
 
 def test_a_moved_job_keeps_its_label_and_its_dynamic_queue():

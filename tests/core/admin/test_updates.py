@@ -43,10 +43,10 @@ def test_a_backfilled_task_is_extended_only_up_to_the_promised_start():
     first = rig.add(cpus=2, time_limit=100, kill_grace=0)
     large, short = rig.add(cpus=4, at=1), rig.add(time_limit=20, kill_grace=0, at=10)
     rig.wait(11)
-    assert (rig.why(large).until, rig.running(short)) == (100, 1)
+    assert (rig.why(large).starts_by, rig.running(short)) == (100, 1)
     for job, limit in ((short, 91), (first, 101)):
         reason = rig.refusal(UpdateJob(job, ADMIN, time_limit=limit))
-        assert (reason.code, reason.jobs) == (Code.PROMISED_START, (large,))
+        assert (reason.code, reason.job) == (Code.PROMISED_START, large)
     rig.do(UpdateJob(short, ADMIN, time_limit=90))
     rig.wait(200)
     assert (rig.jobs[short].ended, rig.starts(large)) == (100, [100])
@@ -69,6 +69,6 @@ def test_a_shorter_limit_brings_a_promised_start_forward_and_lets_a_waiting_task
     large, waiting = rig.add(cpus=4, at=1), rig.add(kill_grace=0, at=2)
     rig.wait(10)
     rig.do(UpdateJob(first, ADMIN, time_limit=50))
-    assert (rig.why(large).until, rig.running(waiting)) == (50, 0)
+    assert (rig.why(large).starts_by, rig.running(waiting)) == (50, 0)
     rig.do(UpdateJob(waiting, ADMIN, time_limit=30))
     assert rig.running(waiting) == 1

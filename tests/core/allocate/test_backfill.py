@@ -23,7 +23,7 @@ def held(holder, config="", **running):
 @HOLDERS
 def test_the_holder_is_promised_a_start(holder):
     rig, job = held(holder)
-    assert (rig.why(job).code in (Code.RESERVED, Code.GANG_COLLECTING), rig.why(job).until) == (True, 100)
+    assert (rig.why(job).code in (Code.RESERVED, Code.GANG_COLLECTING), rig.why(job).starts_by) == (True, 100)
 
 
 @HOLDERS
@@ -73,8 +73,8 @@ def test_a_holder_is_never_delayed_past_its_promise(seed):
     def note_promises(now, decision):
         for job in rig.scheduler.jobs:
             for reason in rig.reasons(job):
-                if reason.code in (Code.RESERVED, Code.GANG_COLLECTING) and reason.until is not None:
-                    promises[job] = min(reason.until, promises.get(job, reason.until))
+                if reason.code in (Code.RESERVED, Code.GANG_COLLECTING) and reason.starts_by is not None:
+                    promises[job] = min(reason.starts_by, promises.get(job, reason.starts_by))
 
     rig.observers.append(note_promises)
     rig.run()
@@ -91,7 +91,7 @@ def test_a_gang_that_waits_for_the_quota_has_a_promise_and_lends_its_part():
         rig.add(count=3, time_limit=20, run_time=20, at=4),
     )
     rig.wait(10)
-    assert rig.why(gang).until == 106
+    assert rig.why(gang).starts_by == 106
     rig.wait(100)
     assert (rig.starts(short), rig.starts(gang), rig.starts(long)) == ([4, 4, 24], [101] * 4, [])
 
@@ -124,7 +124,7 @@ def test_a_task_that_has_reserved_one_node_backfills_another():
     rig.add(count=4, gang=True, constraints=on_n0, at=1)
     short = rig.add(cpus=2, time_limit=100, at=2)
     rig.run(until=10)
-    assert (rig.why(short).code, rig.why(short).node) == (Code.RESERVED, "n1")
+    assert (rig.why(short).code, rig.why(short).host) == (Code.RESERVED, "n1")
     rig.run(until=60)
     assert (rig.starts(short), rig.hosts(short)) == ([50], ["n0"])
 

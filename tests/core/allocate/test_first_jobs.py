@@ -74,7 +74,7 @@ def test_a_gang_moves_to_a_start_that_comes_before_the_limit_of_an_older_task():
     gang = rig.add(cpus=4, gang=True, at=1)
     rig.add(cpus=2, time_limit=500, kill_grace=0, at=30, **n1)
     rig.run(until=110)
-    assert (rig.why(gang).until, rig.node("n0").held_for) == (530, ())
+    assert (rig.why(gang).starts_by, rig.node("n0").held_for) == (530, ())
 
 
 def test_a_first_job_has_its_turn_behind_a_like_job_that_its_hold_keeps_from_the_maximum():

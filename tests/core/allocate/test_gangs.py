@@ -32,7 +32,7 @@ def test_yunikorn_12_placeholders_are_charged_and_then_replaced_all_at_once():
     rig = half_full()
     gang = rig.add(count=6, gang=True, user="u2")
     rig.wait(10)
-    assert (rig.why(gang).code, rig.why(gang).count, rig.scheduler.view_job(gang).placeholders) == (
+    assert (rig.why(gang).code, rig.why(gang).placed, rig.scheduler.view_job(gang).placeholders) == (
         Code.GANG_COLLECTING,
         4,
         4,
@@ -79,7 +79,7 @@ def test_a_gang_that_is_bigger_than_the_cluster_says_so_and_holds_nothing():
     rig = Rig("", nodes(2))
     gang, other = rig.add(count=3, cpus=2.5, gang=True), rig.add(count=8, run_time=5)
     rig.wait()
-    assert (rig.why(gang).code, rig.why(gang).allowed, rig.running(other)) == (Code.GANG_TOO_BIG, 2, 8)
+    assert (rig.why(gang).code, rig.why(gang).would_fit, rig.running(other)) == (Code.GANG_TOO_BIG, 2, 8)
     rig.do(AddNode(node("new")))
     rig.wait(10)
     assert rig.running(gang) == 3

@@ -70,7 +70,7 @@ def test_a_promise_stands_beside_backfill_and_an_older_task_with_no_limit():
     first = rig.add(cpus=3, at=5)
     short = rig.add(time_limit=60, kill_grace=0, at=10)
     rig.wait(20)
-    assert (rig.why(first).until, rig.starts(short)) == (100, [10])
+    assert (rig.why(first).starts_by, rig.starts(short)) == (100, [10])
     rig.restart()
     rig.wait(10)
-    assert rig.why(first).until == 100
+    assert rig.why(first).starts_by == 100

@@ -148,7 +148,7 @@ def test_a_spread_limit_holds_and_blocks_nobody_else():
     assert rig.hosts(by_host) == ["n1", "n2", "n3"]
     assert Counter(host == "n3" for host in rig.hosts(by_rack)) == {True: 2, False: 2}
     assert rig.running(other) == 5
-    assert (rig.why(by_host).code, rig.why(by_rack).detail) == (Code.SPREAD_LIMIT, "rack")
+    assert (rig.why(by_host).code, rig.why(by_rack).per) == (Code.SPREAD_LIMIT, "rack")
 
 
 def test_a_task_goes_only_where_every_resource_is():

@@ -9,7 +9,7 @@ def test_tasks_with_an_image_wait_for_a_node_that_can_run_them():
     rig.do(ImageSupport("n1", False))
     job, plain = rig.add(count=6, image="tiny"), rig.add(run_time=1)
     rig.wait(10)
-    assert (rig.why(job).code, rig.why(job).names) == (Code.NO_MATCHING_NODE, ("container images",))
+    assert (rig.why(job).code, rig.why(job).requirements) == (Code.NO_MATCHING_NODE, ("container images",))
     assert (len(rig.of(job)), len(rig.of(plain))) == (0, 1)
     rig.do(ImageSupport("n1", True))
     rig.wait(10)

@@ -50,7 +50,7 @@ def test_a_short_task_may_finish_without_having_been_seen_to_run():
 def test_an_unreachable_attempt_is_waited_for_then_replaced_and_killed_if_it_comes_back():
     core, attempt = running("faults: {unreachable_timeout: 60s}")
     core.tell(Status(attempt, Report.UNREACHABLE))
-    assert (core.why().code, core.why().until) == (Code.UNREACHABLE, core.now + 60)
+    assert (core.why().code, core.why().given_up_at) == (Code.UNREACHABLE, core.now + 60)
     assert not launched(core.tell(core.offer("n2"), after=59))
     assert launched(core.tell(core.offer("n2"), after=1))
     assert core.attempts[attempt].outcome is Outcome.LOST

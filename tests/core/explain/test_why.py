@@ -1,5 +1,6 @@
 """Each way to wait, as the user reads it."""
 
+from heddle.core.values import waits
 from heddle.core.values.events import Disconnected
 from heddle.core.values.reasons import Code
 from heddle.sim.cluster import ForeignUse, LoseNode
@@ -129,7 +130,7 @@ def test_a_gang_with_room_for_some_members_does_not_blame_mesos():
     rig.add(cpus=2, at=1)
     gang = rig.add(count=3, cpus=0.5, gang=True, at=1)
     rig.wait(2)
-    assert [(each.code, each.count, each.allowed) for each in rig.reasons(gang)][-1] == (Code.NO_ROOM, 2, 3)
+    assert rig.reasons(gang)[-1] == waits.NoRoomForGang(placed=2, members=3, preempts_at=None)
 
 
 def test_a_strict_task_is_told_when_its_host_is_drained_and_not_just_full():
@@ -151,7 +152,7 @@ def test_a_user_with_their_part_of_a_full_queue_is_not_told_to_raise_a_priority(
     job = rig.add(count=90, user="u2")
     rig.wait()
     assert [reason.code for reason in rig.reasons(job)] == [Code.USER_LIMIT, Code.NO_ROOM]
-    assert (rig.why(job).limit["cpus"], rig.why(job).available["cpus"]) == (6000, 0)
+    assert (rig.why(job).shortage.limit["cpus"], rig.why(job).shortage.available["cpus"]) == (6000, 0)
 
 
 def test_a_gang_that_needs_a_lost_node_says_so_and_blames_no_other_job():

@@ -16,7 +16,7 @@ def test_max_jobs_refuses_until_one_has_ended():
     rig = Rig("queues: {p: {max_jobs: 2, queues: {a: {}, b: {}}}}", nodes(1))
     rig.add(queue="a", run_time=10), rig.add(queue="b")
     reason = rig.refusal_of(queue="b")
-    assert (reason.code, reason.queue, reason.allowed) == (Code.MAX_JOBS, "root.p", 2)
+    assert (reason.code, reason.owner.queue, reason.maximum) == (Code.MAX_JOBS, "root.p", 2)
     job = rig.add(queue="b", at=11)
     rig.wait(12)
     assert rig.running(job) == 1

@@ -24,7 +24,7 @@ def test_a_job_waits_for_each_dependency_through_restarts_and_why_names_those_le
     rig.wait(10)
     rig.restart()  # it knows nothing of the job that has ended, as if that had been pruned
     rig.wait()
-    assert [(each.jobs, each.count) for each in rig.reasons(last)] == [((second,), 1)]
+    assert [(each.jobs, each.total) for each in rig.reasons(last)] == [((second,), 1)]
     rig.run()
     assert (rig.starts(last), rig.of(last)[0].waited, rig.state(last)) == ([20], 0, "succeeded")
 
@@ -57,7 +57,7 @@ def test_a_failure_fails_the_dependents_which_can_be_retried_after_it(gang, retr
 
     rig.schedule(RetryJob(second, ADMIN))
     rig.wait(0)
-    assert [(each.reason.code, each.reason.names) for each in rig.refusals] == [(Code.DEPENDENCY_FAILED, (first,))]
+    assert [(each.reason.code, each.reason.dependency) for each in rig.refusals] == [(Code.DEPENDENCY_FAILED, first)]
     rig.do(RetryJob(first, ADMIN))
     rig.run(until=retried_at)
     assert rig.state(second) == "failed"
@@ -133,7 +133,7 @@ def test_a_killed_dependent_stays_killed_and_leaves_nothing_behind():
 @pytest.mark.parametrize("name", ["nothing", "refused"], ids=["another", "itself"])
 def test_an_unknown_job_is_refused_so_there_are_no_cycles(name):
     reason = Rig("", nodes(1)).refusal_of(depends_on=name)
-    assert (reason.code, reason.jobs) == (Code.UNKNOWN_DEPENDENCY, (name,))
+    assert (reason.code, reason.job) == (Code.UNKNOWN_DEPENDENCY, name)
 
 
 def test_a_long_chain_fails_in_the_decision_that_ends_its_first_job():

@@ -16,7 +16,7 @@ def test_max_parallel_holds_through_a_restart_and_is_the_reason():
     rig.wait(5)
     rig.restart()
     rig.wait()
-    assert [(each.code, each.count, each.allowed) for each in rig.reasons(capped)] == [(Code.MAX_PARALLEL, 4, 3)]
+    assert [(each.code, each.tasks, each.maximum) for each in rig.reasons(capped)] == [(Code.MAX_PARALLEL, 4, 3)]
     assert cpus(rig.queue("default").pending) == 0
     rig.run()
     assert rig.starts(capped) == [0, 0, 0, 10, 10, 10, 20]
@@ -62,7 +62,7 @@ def test_a_held_job_lets_its_tasks_finish_and_then_gives_up_its_slot():
     rig.do(HoldJob(held, ADMIN))
     rig.restart()
     rig.wait(50)
-    assert [(each.code, each.who) for each in rig.reasons(held)] == [(Code.HELD, "admin")]
+    assert [(each.code, each.user) for each in rig.reasons(held)] == [(Code.HELD, "admin")]
     assert (rig.starts(held), rig.starts(other), cpus(rig.queue("q").pending)) == ([0] * 4, [10], 0)
     rig.do(HoldJob(held, ADMIN, held=False))
     rig.run()

@@ -17,7 +17,7 @@ def test_a_group_starts_when_all_that_it_follows_have_succeeded():
     rig = Rig("", nodes(1))
     job = rig.add(group(6, name="a"), group(name="b", after=["a"]), group(name="c", after=["a", "b"]), run_time=10)
     rig.wait(25)
-    assert [(each.code, each.group, each.names) for each in rig.reasons(job)] == [(Code.AFTER, "c", ("b",))]
+    assert [(each.code, each.group, each.groups) for each in rig.reasons(job)] == [(Code.AFTER, "c", ("b",))]
     rig.run()
     assert (rig.starts(job), rig.state(job)) == ([0, 0, 0, 0, 10, 10, 20, 30], JobState.SUCCEEDED)
     assert [round(attempt.waited) for attempt in rig.of(job)] == [0, 0, 0, 0, 10, 10, 0, 0]
@@ -27,7 +27,7 @@ def test_retries_back_off_and_each_attempt_has_its_own_id():
     rig = Rig("faults: {max_backoff: 3s}", nodes(1))
     job = rig.add(retries=3, run_time=ending(*[Report.FAILED] * 3))
     rig.wait(1.5)
-    assert (rig.why(job).code, rig.why(job).until) == (Code.BACKOFF, 2)
+    assert (rig.why(job).code, rig.why(job).retry_at) == (Code.BACKOFF, 2)
     rig.run()
     assert (rig.starts(job), rig.state(job)) == ([0, 2, 5, 9], JobState.SUCCEEDED)
 

@@ -55,7 +55,7 @@ def test_a_promised_start_counts_the_grace_that_will_be_given():
     rig.add(cpus=3, time_limit=100, kill_grace="300d")
     waiting = rig.add(cpus=4, at=1)
     rig.wait(5)
-    assert rig.why(waiting).until == pytest.approx(120, abs=0.1)
+    assert rig.why(waiting).starts_by == pytest.approx(120, abs=0.1)
 
 
 def test_force_shortens_a_kill_under_way_and_is_repeated_soon():
@@ -90,7 +90,7 @@ def test_a_promise_allows_for_the_grace_that_a_moved_task_was_launched_with():
     rig.restart()
     waiting = rig.add(queue="strict", cpus=4)
     rig.wait(5)
-    assert rig.why(waiting).until == pytest.approx(1100, abs=0.1)
+    assert rig.why(waiting).starts_by == pytest.approx(1100, abs=0.1)
 
 
 def test_a_job_that_was_stored_with_no_maximum_keeps_its_own_grace():

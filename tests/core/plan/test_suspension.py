@@ -170,4 +170,4 @@ def test_a_task_that_waits_for_its_queues_suspended_ones_is_told_so():
     rig, _, _ = contest()
     later = rig.add(queue="a")
     rig.wait()
-    assert (rig.why(later).code, rig.why(later).node) == (Code.RESUMING_FIRST, "n0")
+    assert (rig.why(later).code, rig.why(later).host) == (Code.RESUMING_FIRST, "n0")

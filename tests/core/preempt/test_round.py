@@ -30,7 +30,7 @@ def test_a_queue_takes_its_guarantee_back_after_the_delay():
     rig, borrower = borrowed(run_time=1000)
     owner = rig.add(queue="b", count=8, run_time=100)
     rig.wait(29)
-    assert (rig.why(owner).until, rig.queue("b").starved_since, victims(rig, borrower)) == (40, 10, 0)
+    assert (rig.why(owner).preempts_at, rig.queue("b").starved_since, victims(rig, borrower)) == (40, 10, 0)
     rig.wait(20)
     assert (rig.running(borrower, owner), rig.starts(owner), rig.queue("b").starved_since) == ([4, 4], [40] * 4, None)
     assert {each.made_way_for for each in rig.of(borrower) if each.outcome} == {owner}
@@ -321,7 +321,7 @@ def test_room_that_is_held_for_a_later_job_is_taken_before_any_running_task():
     owner = rig.add(queue="b", at=12)
     rig.wait(60)
     assert (rig.running(owner), victims(rig, borrower)) == (1, 0)
-    assert rig.why(first).available["cpus"] == 1000
+    assert rig.why(first).held["cpus"] == 1000
 
 
 def test_a_starved_queues_reservation_is_made_good():
@@ -396,7 +396,7 @@ def test_room_that_never_comes_delays_no_preemption_if_nobody_died_for_it():
     brief = core.start("n2", "brief", queue="a", cpus=4)
     core.tell(core.submit(queue="b"))
     core.tell(Status(brief, Report.FINISHED), after=30)
-    assert (core.why().code, core.why().node) == (Code.PREEMPTING, "n2")
+    assert (core.why().code, core.why().host) == (Code.PREEMPTING, "n2")
     assert any(only(Kill, core.tell(after=5)) for _ in range(12))
 
 

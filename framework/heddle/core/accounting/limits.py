@@ -3,7 +3,6 @@
 Queues' maximums and the role's quota must also allow for holds, so `plan.checks` applies those.
 """
 
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from heddle.core.accounting import ordering, user_limit
@@ -11,7 +10,8 @@ from heddle.core.model.accounts import Account, LeafUser, QueuePartition, Subtre
 from heddle.core.model.holds import Hold
 from heddle.core.model.jobs import Ask
 from heddle.core.model.state import State
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values import waits
+from heddle.core.values.reasons import Code
 from heddle.core.values.resources import Amounts, Guarantee, Limit, Vector, mask_of
 
 Limited: TypeAlias = LeafUser | SubtreeUsage | QueuePartition
@@ -69,31 +69,34 @@ def block(state: State, ask: Ask, blocker: OverLimit) -> None:
         account.headroom_holder = min(ask, account.headroom_holder or ask, key=_seniority)
 
 
-def naming(account: Limited) -> Reason:
-    """Returns a reason that names the account, and has no amounts yet."""
+def owner_of(account: Limited) -> waits.Owner:
     if isinstance(account, LeafUser):
-        return Reason(Code.USER_LIMIT, queue=account.leaf.queue.path, who=account.name)
+        return waits.Owner(account.leaf.queue.path, account.name)
+    return account.owner if isinstance(account, SubtreeUsage) else waits.Owner(account.queue.path)
+
+
+def _code_of(account: Limited) -> waits.LimitCode:
     if isinstance(account, SubtreeUsage):
-        return account.reason(account.code)
-    return Reason(Code.QUEUE_MAX, queue=account.queue.path)
+        return account.code
+    return Code.USER_LIMIT if isinstance(account, LeafUser) else Code.QUEUE_MAX
 
 
-def explain(state: State, ask: Ask, blocker: OverLimit) -> Reason:
+def explain(state: State, ask: Ask, blocker: OverLimit) -> waits.AtLimit:
     account, ahead = blocker.account, blocker.kept_for
     used = account.running if blocker.hold else account.used
-    reason = shortage(state, account, used + account.suspended, (ahead or ask).step)
+    short = shortage(state, account, used + account.suspended, (ahead or ask).step)
     others = [hold.ask for hold in account.claims] if blocker.hold and isinstance(account, QueuePartition) else []
     jobs = dict.fromkeys(each.job.id for each in (ahead, *others) if each and (each is ahead or each is not ask))
-    return replace(reason, group=None if ask.task_class.gang else ask.spec.name, jobs=tuple(jobs))
+    return waits.AtLimit(_code_of(account), None if ask.task_class.gang else ask.spec.name, short, tuple(jobs))
 
 
-def shortage(state: State, account: Limited, used: Vector, size: Vector, limit: Limit | None = None) -> Reason:
-    """Returns a reason that gives the limit, and what is left of it, for the resources that `size` is short of."""
+def shortage(state: State, account: Limited, used: Vector, size: Vector, limit: Limit | None = None) -> waits.Shortage:
+    """Returns the limit, and what is left of it, for the resources that `size` is short of."""
     limit, needed = limit or limit_of(state, account), state.dimensions.unpack(size)
     left = limit.headroom(state.dimensions.unpack(used))
     short = [name for name in left if needed.get(name, 0) > left[name]] or list(left)
-    return replace(
-        naming(account),
+    return waits.Shortage(
+        owner_of(account),
         needed={name: needed.get(name, 0) for name in short},
         available={name: left[name] for name in short},
         limit={name: limit.amounts[name] for name in short},

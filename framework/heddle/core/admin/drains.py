@@ -10,8 +10,9 @@ from heddle.core.model.jobs import Attempt
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
+from heddle.core.values import refusals
 from heddle.core.values.events import DrainHost, ForgetHost, RecoverHosts, ResumeHost
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Refused
 from heddle.core.values.records import Drain, HostRecord, Outcome
 
 
@@ -26,7 +27,7 @@ def resume(state: State, event: ResumeHost) -> None:
 
 def forget(state: State, event: ForgetHost) -> None:
     if _record_for(state, event.hostname).lost_at is None:
-        raise Refused(Reason(Code.NODE_NOT_LOST, node=event.hostname))
+        raise Refused(refusals.NodeNotLost(event.hostname))
     _set_drain(state, event.hostname, None)
     hosts.store(state, event.hostname, None)
 
@@ -78,7 +79,7 @@ def _record_for(state: State, hostname: str) -> HostRecord:
     recompute.refresh(state)
     hosts.review(state)
     if hostname not in state.cluster.records:
-        raise Refused(Reason(Code.UNKNOWN_NODE, node=hostname))
+        raise Refused(refusals.UnknownNode(hostname))
     return state.cluster.records[hostname]
 
 

@@ -19,10 +19,11 @@ from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.queues import Queue
 from heddle.core.model.state import State
 from heddle.core.plan import holds
+from heddle.core.values import endings, refusals
 from heddle.core.values.events import HoldJob, KillJob, MoveJob, Reload, SetPriority, TaskName
 from heddle.core.values.job_spec import User
 from heddle.core.values.policy import Policy, QueueSpec, UserLimit
-from heddle.core.values.reasons import Code, Detail, Reason, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.records import JobRecord, JobState
 from heddle.core.values.resources import Limit, Vector
 
@@ -33,7 +34,7 @@ def may_manage(state: State, user: User, owner: str, queue: str) -> bool:
 
 def kill(state: State, event: KillJob) -> None:
     job = job_for(state, event.job_id, event.by, even_if_ending=True)
-    termination.end_job(state, job, JobState.KILLED, Reason(Code.KILLED, who=event.by.name))
+    termination.end_job(state, job, JobState.KILLED, endings.Killed(event.by.name))
     if event.force:
         termination.hasten(state, job.attempts, 0.0)
 
@@ -88,8 +89,7 @@ def check_reload(state: State, policy: Policy) -> None:
     def visit(queue: Queue, spec: QueueSpec) -> None:
         is_leaf = not (spec.children or spec.parent or queue.parent is None)
         if queue.usage.jobs and queue.is_leaf != is_leaf:
-            detail = Detail.LEAF if queue.is_leaf else Detail.PARENT
-            raise Refused(Reason(Code.QUEUE_IN_USE, queue=queue.path, count=queue.usage.jobs, detail=detail))
+            raise Refused(refusals.QueueInUse(queue.path, queue.usage.jobs, "leaf" if queue.is_leaf else "parent"))
         for child in spec.children:
             if child.name in queue.children:
                 visit(queue.children[child.name], child)
@@ -120,25 +120,25 @@ def job_for(state: State, job_id: str, user: User, even_if_ending: bool = False)
     """Returns the job, or raises Refused unless the user may change it."""
     job = state.jobs.get(job_id)
     if job is None:
-        raise Refused(Reason(Code.UNKNOWN_JOB, jobs=(job_id,)))
+        raise Refused(refusals.UnknownJob(job_id))
     check_manager(state, user, job.record)
     if job.record.ending and not even_if_ending:
-        raise Refused(Reason(Code.JOB_ENDING, jobs=(job_id,)))
+        raise Refused(refusals.JobEnding(job_id))
     return job
 
 
 def check_manager(state: State, user: User, job: JobRecord) -> None:
     if not may_manage(state, user, job.user.name, job.queue):
-        raise Refused(Reason(Code.DENIED, queue=job.queue, who=user.name, jobs=(job.id,)))
+        raise Refused(refusals.NotManager(user.name, job.queue, job.id))
 
 
 def ask_for(job: Job, name: TaskName) -> Ask:
     """Returns the group of a named task, or raises Refused if the job has no such task."""
     ask = next((ask for ask in job.asks if ask.spec.name == name.group), None)
     if ask is None:
-        raise Refused(Reason(Code.UNKNOWN_TASK, name.group, names=tuple(each.spec.name for each in job.asks)))
-    if not 0 <= (name.index or 0) < ask.spec.count:
-        raise Refused(Reason(Code.UNKNOWN_TASK, name.group, count=name.index, allowed=ask.spec.count - 1))
+        raise Refused(refusals.UnknownGroup(name.group, tuple(each.spec.name for each in job.asks)))
+    if name.index is not None and not 0 <= name.index < ask.spec.count:
+        raise Refused(refusals.UnknownTask(name.group, name.index, last_index=ask.spec.count - 1))
     return ask
 
 
@@ -159,14 +159,14 @@ def _check_move(state: State, job: Job, leaf: Queue, by: User) -> None:
     if not leaf.is_admin(by):  # a move goes only where a submission could have gone
         destination = queue_mapping.place(state.tree, state.policy.placement, replace(job.spec, queue=leaf.path), by)
         if destination.path != leaf.path:
-            raise Refused(Reason(Code.DENIED, queue=leaf.path, who=by.name, detail=destination.path))
+            raise Refused(refusals.PlacedElsewhere(by.name, leaf.path, destination.path))
     admission.check_again(state, leaf, record, counted=job.usages)
     admission.check_priority(leaf, record.priority)
     if not (job.active and record.started is not None):
         return
     usages = [usage for usage in membership.usages_of(state, leaf, record.user) if usage not in job.usages]
     if full := next((usage for usage in usages if usage.full), None):
-        raise Refused(full.reason(Code.MAX_RUNNING_JOBS, full.running_jobs, full.cap.max_running_jobs))
+        raise Refused(full.why_full())
     arriving = Counter[QueuePartition | SubtreeUsage](dict.fromkeys(usages, job.account.running))
     for ask in job.asks:
         for partition in state.tree.partition(leaf, ask.task_class.label).lineage():
@@ -176,7 +176,7 @@ def _check_move(state: State, job: Job, leaf: Queue, by: User) -> None:
     for account, size in arriving.items():
         first_task = job.live == 1 and isinstance(account, SubtreeUsage) and account.code is Code.CANNOT_BORROW
         if (limit := account.limit) and (limit.excess_of_task if first_task else limit.excess)(account.running, size):
-            raise Refused(replace(limits.shortage(state, account, account.running, size), code=Code.NO_HEADROOM))
+            raise Refused(refusals.NoHeadroom(limits.shortage(state, account, account.running, size)))
         if isinstance(account, QueuePartition) and account.queue is leaf and size and leaf.settings.user_limit:
             user = ledger.user_in(state, account, record.user.name)
             _check_factor(state, user, leaf.settings.user_limit, size, job.live)
@@ -187,4 +187,4 @@ def _check_factor(state: State, user: LeafUser, rule: UserLimit, size: Vector, t
     first_task = tasks == 1 and not user.running
     if not first_task and (amounts := user_limit.exceeded(user, rule, user.running + size)) is not None:
         shortage = limits.shortage(state, user, user.running, size, Limit(state.dimensions, amounts))
-        raise Refused(replace(shortage, code=Code.NO_HEADROOM))
+        raise Refused(refusals.NoHeadroom(shortage))

@@ -7,8 +7,8 @@ hold lasts, neither such a loss nor the job's lifetime ends the job.
 from heddle.core.lifecycle import admission, progress, retries, termination
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.state import State
+from heddle.core.values import endings
 from heddle.core.values.indexes import Indexes
-from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState
 
 
@@ -19,7 +19,7 @@ def release(state: State, job: Job) -> bool:
     if job.gang_tries:
         if once and not job.live:
             group = next(iter(once)).spec
-            termination.end_job(state, job, JobState.KILLED, Reason(Code.TASKS_KILLED, group.name, count=group.count))
+            termination.end_job(state, job, JobState.KILLED, endings.TasksKilled(group.name, group.count))
         return not job.record.ending
     for ask, started in once.items():
         waiting = Indexes.of(termination.take_waiting(state, ask))

@@ -8,10 +8,11 @@ from heddle.core.lifecycle import admission, dependencies, progress, queue_mappi
 from heddle.core.lifecycle.queue_mapping import Destination
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.state import State
+from heddle.core.values import endings, refusals
 from heddle.core.values.events import KillTasks, Recover, RetryJob, TaskName
 from heddle.core.values.indexes import NO_TASKS, Indexes
 from heddle.core.values.job_spec import User
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Refused
 from heddle.core.values.records import JobState, Outcome
 
 
@@ -19,7 +20,7 @@ def kill(state: State, event: KillTasks) -> None:
     job = management.job_for(state, event.job_id, event.by)
     named = _select(job, event.tasks)
     if job.gang_tries:
-        raise Refused(Reason(Code.WHOLE_GANG, jobs=(job.id,)))
+        raise Refused(refusals.WholeGang(job.id))
     found = False
     for ask, indexes in named.items():
         waiting = Indexes.of(termination.take_waiting(state, ask))
@@ -35,7 +36,7 @@ def kill(state: State, event: KillTasks) -> None:
         termination.hasten(state, running if event.force else (), 0.0)
         found |= bool(killed)
     if not found:
-        raise Refused(Reason(Code.NOTHING_TO_KILL, names=tuple(map(str, event.tasks))))
+        raise Refused(refusals.NothingToKill(tuple(map(str, event.tasks))))
     if progress.settle(state, job, named):
         admission.put_in_line(state, job)
 
@@ -70,11 +71,11 @@ def _reopen(state: State, event: RetryJob, stored: Recover) -> tuple[Job, list[I
     """Admits an ended job again. Returns it, with no task waiting yet, and the tasks to retry in each group."""
     management.check_manager(state, event.by, stored.job)
     if event.job_id in state.journal.decision.jobs:  # it has only just ended, and `stored` is from before that
-        raise Refused(Reason(Code.JOB_ENDING, jobs=(event.job_id,)))
+        raise Refused(refusals.JobEnding(event.job_id))
     unmet = dependencies.unmet(state, stored.job.spec, stored.job.awaited, event.ended)
     for other_id, end in unmet.items():
         if end:
-            raise Refused(dependencies.failure(other_id, end))
+            raise Refused(endings.DependencyFailed(other_id, end))
     job, cut_off = recovery.replay(state, stored)
     if job.gang_tries and stored.job.state is not JobState.SUCCEEDED:
         cut_off = [Indexes.between(0, ask.spec.count) for ask in job.asks]
@@ -120,10 +121,10 @@ def _choose(job: Job, names: Sequence[TaskName], cut_off: list[Indexes]) -> list
             indexes = indexes & own | (cut_off[ask.group] - killed if ask in followers else NO_TASKS)
         for index, last in ask.history.last.items() if not ask.spec.restartable else ():
             if index in indexes and index not in own and retries.may_have_started(last):
-                raise Refused(Reason(Code.NOT_RESTARTABLE, ask.spec.name, jobs=(job.id,), names=(str(index),)))
+                raise Refused(refusals.NotRestartable(job.id, ask.spec.name, index))
         chosen.append(indexes)
     if not any(chosen[ask.group] for ask in named or job.asks):
-        raise Refused(Reason(Code.NOTHING_TO_RETRY, names=tuple(map(str, names))))
+        raise Refused(refusals.NothingToRetry(tuple(map(str, names))))
     return chosen
 
 

@@ -13,9 +13,10 @@ from heddle.core.model.jobs import Ask, Attempt, Job
 from heddle.core.model.state import State
 from heddle.core.plan import holds, suspension, timeline
 from heddle.core.plan.precedence import Request
+from heddle.core.values import refusals
 from heddle.core.values.events import TaskName, UpdateJob
 from heddle.core.values.job_spec import shortened
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Refused
 from heddle.core.values.records import GroupLimits
 
 
@@ -23,7 +24,7 @@ def update(state: State, event: UpdateJob) -> None:
     job = management.job_for(state, event.job_id, event.by)
     asks = job.asks if event.group is None else [management.ask_for(job, TaskName(event.group))]
     if event.max_parallel is not None and job.gang_tries:
-        raise Refused(Reason(Code.WHOLE_GANG, jobs=(job.id,)))
+        raise Refused(refusals.WholeGang(job.id))
     changes = {name: value for name in ("time_limit", "max_parallel") if (value := getattr(event, name)) is not None}
     changes = {name: None if value == math.inf else value for name, value in changes.items()}
     recompute.refresh(state)
@@ -48,7 +49,7 @@ def _check_time_limit(state: State, job: Job, asks: list[Ask], limit: float) -> 
     """Returns the running attempts' new deadlines. Raises Refused if the queue or another job's start forbids them."""
     longest = job.queue.settings.max_lifetime or math.inf
     if limit > longest:
-        raise Refused(Reason(Code.MAX_LIFETIME, queue=job.queue.path, allowed=longest))
+        raise Refused(refusals.MaxLifetime(job.queue.path, longest))
     running = (each for ask in asks for each in ask.attempts if not (each.record.stopping or each.record.suspended_at))
     deadlines = {each: _deadline(state, each, limit) for each in running}
     spans = {ask: grace.span(replace(ask.spec, time_limit=limit), job.record.max_kill_grace) for ask in asks}
@@ -58,7 +59,7 @@ def _check_time_limit(state: State, job: Job, asks: list[Ask], limit: float) -> 
     broken = next((hold for hold in kept if not _is_kept(state, hold)), None)
     _swap(deadlines, spans)
     if broken:
-        raise Refused(Reason(Code.PROMISED_START, jobs=(broken.ask.job.id,), count=broken.start - state.now))
+        raise Refused(refusals.PromisedStart(broken.ask.job.id, seconds_left=broken.start - state.now))
     return deadlines
 
 

@@ -19,7 +19,8 @@ from heddle.core.model.state import State
 from heddle.core.plan import checks, gang_fit, holds, timeline
 from heddle.core.plan.checks import NodeBlocker, NodeRule
 from heddle.core.preempt.victims import Candidates
-from heddle.core.values.reasons import Code, Detail, Reason
+from heddle.core.values import waits
+from heddle.core.values.reasons import Reason
 from heddle.core.values.records import Level
 from heddle.core.values.resources import CPUS, Vector, fits, least, shortfall
 
@@ -71,14 +72,14 @@ class NodeInquiry:
         parents = [each.parent for each in levels if each.parent]
         if not starved or not any(self._has_borrowed(parent, ask) for parent in parents):
             return None, []
-        off = Detail.OFF if not policy.enabled else Detail.ONLY_OBSERVED if policy.observe_only else None
+        off: waits.PreemptionOff = "off" if not policy.enabled else "only observed" if policy.observe_only else None
         due = min(each.starvation.timer.at for each in starved if each.starvation.timer)
         due = max(due, starvation.preempts_from(state, ask))
         if state.now < due and not off:
             return due, []
         group = None if ask.task_class.gang else ask.spec.name
         in_vain = ask.preempted_in_vain and not (state.changes.preemption or state.preemption.sweep.interrupted)
-        return None, [Reason(Code.NO_VICTIMS, group, starved[0].queue.path, detail=off)] if off or in_vain else []
+        return None, [waits.NoVictims(group, starved[0].queue.path, off)] if off or in_vain else []
 
     def _has_borrowed(self, parent: QueuePartition, ask: Ask) -> bool:
         others = (each for each in parent.children() if each not in ask.path)
@@ -90,17 +91,17 @@ class NodeInquiry:
         name, needed = ask.spec.name, ask.spec.resources
         lost = node is None and self._state.cluster.surveyed  # a gang awaits a lost node
         if lost or blocker in (NodeRule.UNAVAILABLE, NodeRule.MISMATCH):
-            yield Reason(Code.NODES_UNAVAILABLE, name)
+            yield waits.NodesUnavailable(name)
         elif node is None or (blocker is NodeRule.NO_ROOM and not node.listed):
-            yield Reason(Code.NO_OFFER, name, needed=needed)
+            yield waits.NoOffer(name, needed, host=None, withheld=False)
         elif blocker in (None, NodeRule.NOT_OFFERED):
             yield _no_offer(ask, node)
         elif blocker is NodeRule.RETRY_ELSEWHERE:
-            yield Reason(Code.RETRY_ELSEWHERE, name, node=node.agent.hostname)
+            yield waits.RetryElsewhere(name, node.agent.hostname)
         elif blocker is NodeRule.SPREAD:
             yield _spread_limit(ask, node)
         elif blocker is NodeRule.RESUMING:
-            yield Reason(Code.RESUMING_FIRST, name, ask.job.record.queue, node=node.agent.hostname)
+            yield waits.ResumingFirst(name, ask.job.record.queue, node.agent.hostname)
         else:
             preempts_at, no_victims = self.preemption_prospect(ask)
             if isinstance(blocker, Hold):
@@ -109,13 +110,13 @@ class NodeInquiry:
             if blocker is NodeRule.NO_ROOM:
                 host, vacant = node.agent.hostname, self._state.dimensions.unpack(node.unused())
                 available = {resource: vacant.get(resource, 0) for resource in needed}
-                yield Reason(Code.NO_ROOM, name, node=host, needed=needed, available=available, until=preempts_at)
+                yield waits.NoRoom(name, needed, host, available, preempts_at)
             yield from no_victims
 
     def _of_gang(self, ask: Ask) -> Iterator[Reason]:
         state, job = self._state, ask.job
         if feasibility.awaits_lost_node(state, job):
-            yield Reason(Code.NODES_UNAVAILABLE)
+            yield waits.NodesUnavailable(None)
             return
         request = checks.request_of(state, ask)
         free = dict(sorted(gangs.available_to(state, request, in_turn=True).items(), key=lambda each: each[0].ordinal))
@@ -141,7 +142,7 @@ class NodeInquiry:
             yield _no_offer(ask, next(short, node))
         else:
             yield from self._turn.others_first(ask, node)
-            yield Reason(Code.NO_ROOM, count=len(unheld.slots), allowed=job.spec.task_count, until=preempts_at)
+            yield waits.NoRoomForGang(len(unheld.slots), job.spec.task_count, preempts_at)
         yield from no_victims
 
     def _nearest(self, ask: Ask, nodes: Iterable[Node]) -> tuple[NodeBlocker | None, Node | None]:
@@ -183,28 +184,26 @@ class NodeInquiry:
 
 
 def gang_ahead(hold: Hold) -> Reason:
-    return Reason(Code.GANG_AHEAD, jobs=(hold.ask.job.id,), until=hold.start if hold.promised else None)
+    return waits.GangAhead(hold.ask.job.id, starts_by=hold.start if hold.promised else None)
 
 
 def _no_offer(ask: Ask, node: Node) -> Reason:
     """Returns that the node's room is on its way from Mesos or, if others have a part of the node, that it is not."""
     host = node.agent.hostname if node.listed else None
-    detail = Detail.WITHHELD if node.capacity != node.total else None
-    return Reason(Code.NO_OFFER, ask.spec.name, node=host, needed=ask.spec.resources, detail=detail)
+    return waits.NoOffer(ask.spec.name, ask.spec.resources, host, withheld=node.capacity != node.total)
 
 
 def _spread_limit(ask: Ask, node: Node) -> Reason:
     spec = ask.spec
-    by_host = spec.max_per_host and ask.spread and ask.spread["host", node.agent.hostname] >= spec.max_per_host
-    allowed, place = (spec.max_per_host, Detail.HOST) if by_host else (spec.max_per_rack, Detail.RACK)
-    return Reason(Code.SPREAD_LIMIT, spec.name, allowed=allowed, detail=place)
+    if spec.max_per_host and ask.spread and ask.spread["host", node.agent.hostname] >= spec.max_per_host:
+        return waits.SpreadLimit(spec.name, spec.max_per_host, "host")
+    return waits.SpreadLimit(spec.name, spec.max_per_rack or 0, "rack")
 
 
 def _held(group: str, node: Node, hold: Hold) -> Reason:
     jobs = tuple(sorted(holds.holders(node), key=lambda each: each != hold.ask.job.id)) or (hold.ask.job.id,)
-    until = hold.start if hold.start < math.inf and not hold.urgent else None
-    detail = Detail.EXPECTED if hold.ask.job.estimate_cap else None
-    return Reason(Code.ROOM_HELD, group, node=node.agent.hostname, jobs=jobs, until=until, detail=detail)
+    starts_by = hold.start if hold.start < math.inf and not hold.urgent else None
+    return waits.RoomHeld(group, node.agent.hostname, jobs, starts_by, expected=bool(hold.ask.job.estimate_cap))
 
 
 def _locality(ask: Ask) -> Iterator[Reason]:
@@ -213,5 +212,5 @@ def _locality(ask: Ask) -> Iterator[Reason]:
     if places := [(tier.level, name) for tier in tiers for name in list(tier.subgroups) if tier.subgroup_at(name)]:
         names = tuple(name if level is Level.NODE else f"rack {name}" for level, name in places[:NAMED])
         later = next((tier for tier in backlog.tiers if tier.wait == backlog.next_wait(wait.waited)), None)
-        until, then = (wait.timer.at, later.level.value) if wait.timer and later else (None, None)
-        yield Reason(Code.LOCALITY, ask.spec.name, names=names, count=len(places), until=until, detail=then)
+        relaxes_at, relaxes_to = (wait.timer.at, later.level) if wait.timer and later else (None, None)
+        yield waits.Locality(ask.spec.name, names, len(places), relaxes_at, relaxes_to)

@@ -12,7 +12,8 @@ from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.plan import checks
-from heddle.core.values.reasons import Code, Detail, Reason
+from heddle.core.values import waits
+from heddle.core.values.reasons import Reason
 from heddle.core.values.resources import most
 
 NAMED = 3  # places or jobs that a reason lists
@@ -61,9 +62,8 @@ class TurnInquiry:
         count = bisect_left(jobs, (min(ordering.position(each) for each in ask.job.asks if each.leaf is ask.leaf), ""))
         ahead = tuple(job_id for _, job_id in jobs[: min(count, NAMED)])
         all_others = all(self._state.jobs[job_id].record.user != ask.job.record.user for job_id in ahead)
-        detail = Detail.FAIR if ask.user.above and all_others else None
-        reason = Reason(Code.JOBS_AHEAD, ask.spec.name, ask.leaf.queue.path, jobs=ahead, count=count, detail=detail)
-        return [reason] if count else []
+        fair = bool(ask.user.above) and all_others
+        return [waits.JobsAhead(ask.spec.name, ask.leaf.queue.path, ahead, count, fair)] if count else []
 
     def _users_ahead(self, ask: Ask) -> list[Reason]:
         """Returns the user limit if the user has their part of the leaf, so that no priority would win them more."""
@@ -80,8 +80,7 @@ def _where_paths_part(ask: Ask, other: Ask) -> QueuePartition:
 
 
 def _queue_ahead(ask: Ask, own: QueuePartition, rival: QueuePartition) -> Reason:
-    group, queue, names = ask.spec.name, own.queue.path, (rival.queue.path,)
-    return Reason(Code.OTHER_QUEUES_FIRST, group, queue, names=names, count=_load(own), allowed=_load(rival))
+    return waits.OtherQueuesFirst(ask.spec.name, own.queue.path, _load(own), rival.queue.path, _load(rival))
 
 
 def _load(partition: QueuePartition) -> float | None:

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 
@@ -16,7 +15,8 @@ from heddle.core.model.holds import Hold, HoldKind
 from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.state import State
 from heddle.core.plan import checks, placeholders
-from heddle.core.values.reasons import Code, Detail, Reason
+from heddle.core.values import waits
+from heddle.core.values.reasons import Code, Reason, group_of
 from heddle.core.values.records import AttemptState
 from heddle.core.values.resources import lacking, least, shortfall
 
@@ -45,7 +45,7 @@ class Inquiry:
             found += _attempts(ask)
         doomed = (ask.history.failed for ask in job.asks if len(ask.history.failed) > ask.spec.allow_failures)
         found += (next(iter(failed.values())) for failed in doomed)
-        unique = {(reason.code, reason.group, reason.node): reason for reason in found}
+        unique = {(reason.code, group_of(reason), getattr(reason, "host", None)): reason for reason in found}
         return tuple(sorted(unique.values(), key=lambda reason: reason.code in SECONDARY))
 
     def _waiting(self, ask: Ask) -> Iterator[Reason]:
@@ -54,24 +54,23 @@ class Inquiry:
         elif ask.pending:
             yield from self._pending(ask)
         elif ask.backlog.withheld:
-            yield Reason(Code.MAX_PARALLEL, ask.spec.name, count=ask.backlog.withheld, allowed=ask.spec.max_parallel)
+            yield waits.MaxParallel(ask.spec.name, ask.backlog.withheld, ask.spec.max_parallel or 0)
         elif ask.job.gang_tries and any(each.record.stopping for each in ask.job.attempts):
             yield _restart(ask.job)
         if ask.backing_off:
-            until = min(timer.at for timer in ask.backing_off.values())
-            yield Reason(Code.BACKOFF, ask.spec.name, count=len(ask.backing_off), until=until)
+            retry_at = min(timer.at for timer in ask.backing_off.values())
+            yield waits.Backoff(ask.spec.name, len(ask.backing_off), retry_at)
 
     def _closed_gates(self, ask: Ask) -> Iterator[Reason]:
         """Yields the reason of each closed gate that has something to say, the most telling first."""
         job, record, gates = ask.job, ask.job.record, ask.gates
-        if Gate.HELD in gates:
-            yield Reason(Code.HELD, who=record.held_by)
+        if Gate.HELD in gates and record.held_by is not None:
+            yield waits.Held(record.held_by)
         if Gate.DEPENDENCY in gates:
-            yield Reason(Code.DEPENDENCY, jobs=record.awaited[:NAMED], count=len(record.awaited))
+            yield waits.Dependency(record.awaited[:NAMED], total=len(record.awaited))
         if Gate.SLOT in gates and job.waiting_for_slot:
             usage, place = job.waiting_for_slot
-            reason = usage.reason(Code.MAX_RUNNING_JOBS, usage.running_jobs, usage.cap.max_running_jobs)
-            yield replace(reason, place_in_line=bisect_left(usage.waiting_for_slot, place) + 1)
+            yield usage.why_full(place_in_line=bisect_left(usage.waiting_for_slot, place) + 1)
         if Gate.RESTART in gates:
             yield _restart(job)
         if Gate.INFEASIBLE in gates and ask.infeasible and ask.backlog.size:
@@ -81,7 +80,7 @@ class Inquiry:
         if Gate.AFTER in gates and ask.backlog.size:
             left = self._left_in(job)
             names = tuple(name for name in ask.spec.after if name in left)
-            yield Reason(Code.AFTER, ask.spec.name, names=names, count=sum(left[name] for name in names))
+            yield waits.After(ask.spec.name, names, unfinished=sum(left[name] for name in names))
 
     def _pending(self, ask: Ask) -> Iterator[Reason]:
         state, group = self._state, None if ask.task_class.gang else ask.spec.name
@@ -98,7 +97,7 @@ class Inquiry:
             if hold and (blocker := checks.check_limits(checks.request_of(state, ask))):
                 yield limits.explain(state, ask, blocker)
             elif not state.offers.connected:
-                yield Reason(Code.NO_MASTER)
+                yield waits.NoMaster()
             else:
                 yield from self._nodes.reasons(ask)
         elif hold and not hold.urgent:
@@ -107,13 +106,13 @@ class Inquiry:
         if rivals and (
             any(each.used and each.leaf is not ask.leaf for each in rivals) or guarantees.leave_no_room(ask)
         ):
-            yield Reason(Code.GUARANTEES_FIRST, group, ask.leaf.queue.path)
+            yield waits.GuaranteesFirst(group, ask.leaf.queue.path)
         if ask.job.estimate_cap and ask.job.max_wait and not (hold and hold.urgent):
             seconds = ordering.expected_run_time(ask)
             known = seconds if seconds < math.inf else None
-            yield Reason(Code.SHORTEST_FIRST, queue=ask.leaf.queue.path, count=known, until=ask.job.max_wait.at)
+            yield waits.ShortestFirst(ask.leaf.queue.path, run_time=known, by_age_at=ask.job.max_wait.at)
         if not (hold and (hold.urgent or hold.promised)) and (start := self._estimates.start_of(ask, hold)):
-            yield Reason(Code.EXPECTED_START, group, until=start)
+            yield waits.ExpectedStart(group, start)
 
     def _nearest_hold(self, ask: Ask) -> Hold | None:
         """Returns the hold that is nearest to starting. One on standby counts only while it keeps something idle."""
@@ -127,28 +126,26 @@ class Inquiry:
     def _holding(self, hold: Hold) -> Reason:
         ask, unpack = hold.ask, self._state.dimensions.unpack
         preempting = hold.kind is HoldKind.PREEMPTION
-        until = max(hold.start, self._state.now) if hold.promised or preempting else None
+        starts_by = max(hold.start, self._state.now) if hold.promised or preempting else None
         earlier = (other for node in hold.nodes for other in node.claims if other.rank < hold.rank and other.charged)
-        if ask.task_class.gang and until is None and (ahead := next((h for h in earlier if h.collects), None)):
+        if ask.task_class.gang and starts_by is None and (ahead := next((h for h in earlier if h.collects), None)):
             return gang_ahead(ahead)
         if ask.task_class.gang:
-            count, members = placeholders.of_hold(hold), ask.job.spec.task_count
-            detail = Detail.PREEMPTING if preempting else None
-            return Reason(Code.GANG_COLLECTING, count=count, allowed=members, until=until, detail=detail)
+            return waits.GangCollecting(placeholders.of_hold(hold), ask.job.spec.task_count, starts_by, preempting)
         node = hold.slots[0].node
-        return Reason(
+        return waits.Reserved(
             Code.PREEMPTING if preempting else Code.RESERVED,
             ask.spec.name,
-            node=node.agent.hostname,
-            needed=unpack(lacking(ask.size, node.vacant())),
-            available=unpack(least(ask.size, node.vacant())),
-            count=max(1, ask.held),
-            until=until,
+            node.agent.hostname,
+            held=unpack(least(ask.size, node.vacant())),
+            missing=unpack(lacking(ask.size, node.vacant())),
+            reservations=max(1, ask.held),
+            starts_by=starts_by,
         )
 
 
 def _restart(gang: Job) -> Reason:
-    return Reason(Code.GANG_RESTARTING, count=gang.live, until=gang.restart.at if gang.restart else None)
+    return waits.GangRestarting(running=gang.live, retry_at=gang.restart.at if gang.restart else None)
 
 
 def _left_in(job: Job) -> dict[str, int]:
@@ -160,11 +157,11 @@ def _attempts(ask: Ask) -> Iterator[Reason]:
     name = ask.spec.name
     records = [each.record for each in ask.attempts if each.record.state is not AttemptState.RUNNING]
     if fetching := [each for each in records if each.state is AttemptState.FETCHING]:
-        yield Reason(Code.FETCHING, name, node=fetching[0].hostname, count=len(fetching))
+        yield waits.Fetching(name, len(fetching), fetching[0].hostname)
     if suspended := [each for each in records if each.state is AttemptState.SUSPENDED]:
         jobs = tuple(dict.fromkeys(each.made_way_for or "" for each in suspended))[:NAMED]
-        yield Reason(Code.SUSPENDED, name, node=suspended[0].hostname, jobs=jobs, count=len(suspended))
+        yield waits.Suspended(name, len(suspended), suspended[0].hostname, jobs)
     if away := [(timer.at, each.record.hostname) for each in ask.attempts if (timer := each.unreachable_timeout)]:
-        yield Reason(Code.UNREACHABLE, name, node=away[0][1], count=len(away), until=min(away)[0])
+        yield waits.Unreachable(name, len(away), host=away[0][1], given_up_at=min(away)[0])
     if ask.followers_launched:
-        yield Reason(Code.IN_SERIES, name, count=ask.followers_launched)
+        yield waits.InSeries(name, ask.followers_launched)

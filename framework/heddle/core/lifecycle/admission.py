@@ -25,10 +25,11 @@ from heddle.core.model.queues import Queue
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
 from heddle.core.plan import holds
+from heddle.core.values import endings, refusals
 from heddle.core.values.events import Submit
 from heddle.core.values.job_spec import JobSpec, QueueSizing, User
 from heddle.core.values.policy import QueueSpec
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Code, Refused
 from heddle.core.values.records import JobRecord, JobState
 
 
@@ -81,7 +82,7 @@ def on_dependency_ended(state: State, job: Job, other_id: str, end: JobState) ->
     if job.record.ended is not None:
         return
     if not dependencies.is_met(job.spec, other_id, end):
-        return termination.end_job(state, job, JobState.FAILED, dependencies.failure(other_id, end))
+        return termination.end_job(state, job, JobState.FAILED, endings.DependencyFailed(other_id, end))
     record = job.edit()
     record.awaited = tuple(each for each in record.awaited if each != other_id)
     if not record.awaited:
@@ -129,7 +130,7 @@ def _check_count(state: State, leaf: Queue, user: User, counted: Collection[Subt
     """Raises Refused unless the leaf takes one more job."""
     for usage in membership.usages_of(state, leaf, user):
         if usage not in counted and usage.cap.max_jobs is not None and usage.jobs >= usage.cap.max_jobs:
-            raise Refused(usage.reason(Code.MAX_JOBS, usage.jobs, usage.cap.max_jobs))
+            raise Refused(refusals.MaxJobs(usage.owner, usage.jobs, usage.cap.max_jobs))
 
 
 def _check_tasks(state: State, leaf: Queue, spec: JobSpec, user: User, labels: Sequence[str]) -> None:
@@ -139,22 +140,22 @@ def _check_tasks(state: State, leaf: Queue, spec: JobSpec, user: User, labels: S
     for group, label in zip(spec.groups, labels, strict=True):
         if label and not (label in declared and leaf.may_use(label)):
             usable = tuple(sorted(filter(leaf.may_use, declared)))
-            raise Refused(Reason(Code.LABEL_DENIED, group.name, leaf.path, names=usable, detail=label))
+            raise Refused(refusals.LabelDenied(group.name, leaf.path, label, usable))
         if needed := {name: n for name, n in group.resources.items() if n > largest.get(name, n)}:
             limit = {name: largest[name] for name in needed}
-            raise Refused(Reason(Code.MAX_TASK, group.name, leaf.path, needed=needed, limit=limit))
+            raise Refused(refusals.MaxTask(group.name, leaf.path, needed, limit))
     if spec.gang:
         *queues, _root = state.tree.partition(leaf, labels[0]).lineage()  # root's limit is the cluster, which may grow
         recompute.refresh(state)
         usages = membership.usages_of(state, leaf, user)
-        if reason := feasibility.beyond(state, [*usages, *queues], feasibility.gang_size(spec.groups), gang=True):
+        if reason := feasibility.beyond(state, [*usages, *queues], feasibility.gang_size(spec.groups), group=None):
             raise Refused(replace(reason, code=Code.GANG_TOO_BIG))
 
 
 def check_priority(leaf: Queue, priority: int) -> None:
     highest = leaf.settings.max_priority
     if highest is not None and priority > highest:
-        raise Refused(Reason(Code.MAX_PRIORITY, queue=leaf.path, count=priority, allowed=highest))
+        raise Refused(refusals.MaxPriority(leaf.path, priority, highest))
 
 
 def take_time_limits(record: JobRecord, leaf: Queue) -> None:
@@ -203,7 +204,7 @@ def trying(state: State, destination: Destination) -> Iterator[Queue]:
     missing = destination.path.count(".") - queue_mapping.nearest(tree, destination.path).path.count(".")
     allowed = state.policy.max_dynamic_queues
     if missing and sum(queue.dynamic for queue in tree.by_path.values()) + missing > allowed:
-        raise Refused(Reason(Code.TOO_MANY_QUEUES, queue=destination.path, allowed=allowed))
+        raise Refused(refusals.TooManyQueues(destination.path, allowed))
     leaf = create_queue(state, destination.path, destination.sizing)
     try:
         yield leaf

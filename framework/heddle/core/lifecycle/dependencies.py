@@ -9,17 +9,14 @@ from collections.abc import Iterable, Mapping
 from heddle.core.model.jobs import Job
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
+from heddle.core.values import refusals
 from heddle.core.values.job_spec import JobSpec
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Refused
 from heddle.core.values.records import JobState
 
 
 def is_met(spec: JobSpec, job_id: str, end: JobState) -> bool:
     return end is JobState.SUCCEEDED or spec.depends_on[job_id].allow_failure
-
-
-def failure(job_id: str, end: JobState) -> Reason:
-    return Reason(Code.DEPENDENCY_FAILED, names=(job_id,), detail=end.value)
 
 
 def unmet(
@@ -34,7 +31,7 @@ def unmet(
         if job_id in state.jobs:
             found[job_id] = None
         elif (end := _just_ended(state, job_id) or stored.get(job_id)) is None:
-            raise Refused(Reason(Code.UNKNOWN_DEPENDENCY, jobs=(job_id,)))
+            raise Refused(refusals.UnknownDependency(job_id))
         elif not is_met(spec, job_id, end):
             found[job_id] = end
     return found

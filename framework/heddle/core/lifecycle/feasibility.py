@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import reduce
 from itertools import chain, islice
 from operator import or_
@@ -14,9 +13,10 @@ from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.plan import gang_fit
+from heddle.core.values import waits
 from heddle.core.values.job_spec import GroupSpec
 from heddle.core.values.policy import Percent
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.reasons import Code
 from heddle.core.values.resources import Amounts, UserCap, shortfall
 
 
@@ -48,12 +48,14 @@ def gang_size(groups: Iterable[GroupSpec]) -> Amounts:
     return size
 
 
-def beyond(state: State, accounts: Iterable[QueuePartition | SubtreeUsage], size: Amounts, gang: bool) -> Reason | None:
-    """Returns a limit that the size would pass even with nothing else running."""
+def beyond(
+    state: State, accounts: Iterable[QueuePartition | SubtreeUsage], size: Amounts, group: str | None
+) -> waits.OverMax | None:
+    """Returns a limit that the size would pass even with nothing else running. A gang's size has no `group`."""
     for account in accounts:
         if account.limit is None or (isinstance(account, SubtreeUsage) and account.code is Code.CANNOT_BORROW):
             continue
-        only_zeros = isinstance(account.limit, UserCap) and not gang
+        only_zeros = isinstance(account.limit, UserCap) and group is not None
         limit = {
             name: amount
             for name, amount in account.limit.amounts.items()
@@ -61,11 +63,11 @@ def beyond(state: State, accounts: Iterable[QueuePartition | SubtreeUsage], size
         }
         if limit:
             needed = {name: size[name] for name in limit}
-            return replace(limits.naming(account), code=Code.OVER_QUEUE_MAX, needed=needed, limit=limit)
+            return waits.OverMax(Code.OVER_QUEUE_MAX, group, limits.owner_of(account), needed, limit)
     return None
 
 
-def no_such_place(state: State, ask: Ask) -> Reason | None:
+def no_such_place(state: State, ask: Ask) -> waits.Wait | None:
     """Returns a reason if some of the ask's tasks are strict about places that can't run them."""
     subgroups = ask.backlog.subgroups() if ask.backlog.strict else ()
     if not (prefer := next((each.prefer for each in subgroups if each.count and each.unplaceable), None)):
@@ -73,7 +75,7 @@ def no_such_place(state: State, ask: Ask) -> Reason | None:
     if admitted := list(filter(ask.task_class.admits, state.cluster.nodes_in(prefer.hosts, prefer.racks))):
         return _never_fits(state, ask, admitted)
     names = (*(f"host {host}" for host in prefer.hosts), *(f"rack {rack}" for rack in prefer.racks))
-    return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(" or ".join(names),))
+    return waits.NoMatchingNode(ask.spec.name, (" or ".join(names),))
 
 
 def awaits_lost_node(state: State, gang: Job) -> bool:
@@ -84,22 +86,21 @@ def awaits_lost_node(state: State, gang: Job) -> bool:
     return not gang_fit.assign(state, gang, {node: node.total for node in nodes}).complete
 
 
-def _over_limits(state: State, ask: Ask) -> Reason | None:
+def _over_limits(state: State, ask: Ask) -> waits.Wait | None:
     if not ask.limited:
         return None
     accounts: list[QueuePartition | SubtreeUsage] = [*ask.caps, *ask.maximums]
     if not ask.task_class.gang:
-        reason = beyond(state, accounts, ask.spec.resources, gang=False)
-        return reason and replace(reason, group=ask.spec.name)
+        return beyond(state, accounts, ask.spec.resources, ask.spec.name)
     leaf, user, size = ask.leaf, ask.user, dict(gang_size(ask.job.spec.groups))
-    if reason := beyond(state, accounts, size, gang=True):
+    if reason := beyond(state, accounts, size, group=None):
         return reason
     rule = leaf.queue.settings.user_limit
     if rule and (limit := user_limit.exceeded(user, rule, ask.step)) is not None:
-        return Reason(Code.OVER_QUEUE_MAX, None, leaf.queue.path, user.name, needed=size, limit=limit)
+        return waits.OverMax(Code.OVER_QUEUE_MAX, None, limits.owner_of(user), size, limit)
     unpreemptable = leaf.unpreemptable if leaf.unpreemptable in ask.caps and ask.step != ask.size else None
     if unpreemptable and unpreemptable.limit and unpreemptable.limit.excess(0, ask.step):
-        return limits.shortage(state, unpreemptable, 0, ask.step)
+        return waits.AtLimit(Code.CANNOT_BORROW, None, limits.shortage(state, unpreemptable, 0, ask.step), jobs=())
     return None
 
 
@@ -110,11 +111,12 @@ def _is_known(state: State, account: QueuePartition | SubtreeUsage, resource: st
     return not isinstance(account.queue.allotment(account.label).max.of(resource), Percent)
 
 
-def _undiscovered(state: State, ask: Ask) -> Reason | None:
-    return Reason(Code.NO_OFFER, ask.spec.name) if state.dimensions.unknown(ask.spec.resources) else None
+def _undiscovered(state: State, ask: Ask) -> waits.Wait | None:
+    unknown = state.dimensions.unknown(ask.spec.resources)
+    return waits.NoOffer(ask.spec.name, needed=None, host=None, withheld=False) if unknown else None
 
 
-def _lack_of_nodes(state: State, ask: Ask) -> Reason | None:
+def _lack_of_nodes(state: State, ask: Ask) -> waits.Wait | None:
     cluster, task_class = state.cluster, ask.task_class
     if not cluster.surveyed:
         return None
@@ -124,39 +126,38 @@ def _lack_of_nodes(state: State, ask: Ask) -> Reason | None:
         if admitted := [*sets.one_of_each_size(task_class.admitted(sets)), *filter(task_class.admits, awaited)]:
             return _never_fits(state, ask, admitted)
         wanted = [f"label {task_class.label}"] if task_class.label else []
-        return Reason(Code.NO_MATCHING_NODE, ask.spec.name, names=(*wanted, *map(str, task_class.constraints)))
+        return waits.NoMatchingNode(ask.spec.name, (*wanted, *map(str, task_class.constraints)))
     if cluster.unusable and not task_class.gang and not any(node.usable for node in sets.members(suitable)):
-        return Reason(Code.NODES_UNAVAILABLE, ask.spec.name)
+        return waits.NodesUnavailable(ask.spec.name)
     unplaceable = sum(each.count for each in ask.backlog.subgroups() if each.unplaceable) if ask.backlog.strict else 0
     return no_such_place(state, ask) if unplaceable and (task_class.gang or unplaceable == ask.backlog.size) else None
 
 
-def _never_fits(state: State, ask: Ask, nodes: list[Node]) -> Reason:
+def _never_fits(state: State, ask: Ask, nodes: list[Node]) -> waits.Wait:
     largest, needed = min(nodes, key=lambda node: shortfall(ask.size, node.total)), dict(ask.spec.resources)
     has = state.dimensions.unpack(largest.total)
     present = {name for total in {node.total for node in nodes} for name in state.dimensions.unpack(total)}
-    return Reason(
-        Code.NEVER_FITS,
+    return waits.NeverFits(
         ask.spec.name,
-        node=largest.agent.hostname,
-        names=tuple(name for name in sorted(needed) if needed[name] and name not in present),
-        needed=needed,
+        needed,
+        largest.agent.hostname,
         available={name: has.get(name, 0) for name in needed},
+        absent=tuple(name for name in sorted(needed) if needed[name] and name not in present),
     )
 
 
-def _lack_of_nodes_for_gang(state: State, job: Job) -> Reason | None:
+def _lack_of_nodes_for_gang(state: State, job: Job) -> waits.Wait | None:
     span, label = job.asks[0].span, job.asks[0].task_class.label
     if _has_a_node_for_each_member(state, job):
         return None
     if _assign_on_empty(state, job, lambda node: node.usable and node.clear_for(state.now, span)).complete:
         return None
     if (assignment := _assign_on_empty(state, job, lambda node: True)).complete:
-        return Reason(Code.NODES_UNAVAILABLE)
+        return waits.NodesUnavailable(None)
     total = state.dimensions.unpack(state.cluster.totals[label])
     total.pop("ports", None)
     needed, members = dict(gang_size(job.spec.groups)), job.spec.task_count
-    return Reason(Code.GANG_TOO_BIG, needed=needed, available=total, count=members, allowed=len(assignment.slots))
+    return waits.GangTooBig(needed, available=total, gang_size=members, would_fit=len(assignment.slots))
 
 
 def _has_a_node_for_each_member(state: State, job: Job) -> bool:

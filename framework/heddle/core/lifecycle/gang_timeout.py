@@ -7,7 +7,7 @@ from heddle.core.model.jobs import Job
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
 from heddle.core.plan import holds, placeholders
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values import endings
 from heddle.core.values.records import JobState, Outcome
 
 
@@ -30,7 +30,7 @@ def on_timeout(state: State, job: Job) -> None:
     collected, job.gang_timeout = placeholders.of_job(job), None
     job.edit().placeholders_timed_out += collected
     if gang.hard:
-        reason = Reason(Code.GANG_TIMEOUT, count=collected, allowed=job.spec.task_count)
+        reason = endings.GangTimeout(placed=collected, members=job.spec.task_count)
         termination.end_job(state, job, JobState.FAILED, reason)
     else:
         _dissolve(state, job)

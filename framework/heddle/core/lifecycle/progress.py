@@ -8,8 +8,8 @@ from heddle.core.lifecycle.tasks import Effect, Transition
 from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
+from heddle.core.values import endings
 from heddle.core.values.indexes import NO_TASKS, Indexes
-from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState, Outcome
 
 
@@ -24,7 +24,7 @@ def carry_out(state: State, ask: Ask, index: int, transition: Transition) -> Non
         # With strict preferences, all that is left may be tasks that have no place to go.
         if not ask.attempts and (backlog.strict or not backlog.count) and settle(state, job, [ask]):
             feasibility.assess(state, job)
-    elif isinstance(transition, Reason):
+    elif isinstance(transition, endings.TaskEnded):
         termination.end_job(state, job, JobState.FAILED, transition)
     elif transition is Effect.RETRY:
         requeue(state, ask, index)
@@ -54,7 +54,7 @@ def settle(state: State, job: Job, asks: Iterable[Ask]) -> bool:
         termination.end_job(state, job, JobState.FAILED, failure)
     else:
         count = short[0].spec.count - short[0].history.totals.succeeded
-        termination.end_job(state, job, JobState.KILLED, Reason(Code.TASKS_KILLED, short[0].spec.name, count=count))
+        termination.end_job(state, job, JobState.KILLED, endings.TasksKilled(short[0].spec.name, count))
     return False
 
 

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from heddle.core.model.queues import Queue, Tree
+from heddle.core.values import refusals
 from heddle.core.values.job_spec import JobSpec, QueueSizing, User
 from heddle.core.values.policy import PlacementRule, RuleFilter, RuleKind
-from heddle.core.values.reasons import Code, Reason, Refused
+from heddle.core.values.reasons import Refused
 
 ROOT = "root"
 RECOVERY = "root.@recovery"
@@ -22,7 +23,7 @@ class Destination:
 
 def place(tree: Tree, rules: tuple[PlacementRule, ...], spec: JobSpec, user: User) -> Destination:
     """Returns the queue of the first rule that yields one which the user may use."""
-    refusals: list[Refused] = []
+    failures: list[Refused] = []
     asked = False  # for the queue that the job names. After that it is never swapped silently for another
     for rule in rules:
         named = rule.kind is RuleKind.PROVIDED and spec.queue is not None and _applies(rule.filter, user)
@@ -36,14 +37,14 @@ def place(tree: Tree, rules: tuple[PlacementRule, ...], spec: JobSpec, user: Use
             if named:
                 raise unknown_queue(tree, spec.queue or "")
         except Refused as refused:
-            refusals.insert(0 if named else len(refusals), refused)
+            failures.insert(0 if named else len(failures), refused)
     if spec.queue:
-        raise refusals[0] if refusals else Refused(Reason(Code.NO_QUEUE, queue=spec.queue, who=user.name))
+        raise failures[0] if failures else Refused(refusals.MayNotNameQueue(user.name, spec.queue))
     leaves = _leaves(tree)
     fallback = tree.by_path.get("root.default") or (leaves[0] if len(leaves) == 1 else None)
     if fallback is None or not fallback.is_leaf or fallback.dynamic:
         names = tuple(leaf.path for leaf in leaves if leaf.may_submit(user))
-        raise refusals[0] if refusals else Refused(Reason(Code.NO_QUEUE, who=user.name, names=names))
+        raise failures[0] if failures else Refused(refusals.NoQueue(user.name, names))
     check_leaf(tree, fallback.path, user)
     return Destination(fallback.path)
 
@@ -54,12 +55,12 @@ def resolve(tree: Tree, name: str) -> Queue | None:
         return queue
     leaves = [leaf for leaf in _leaves(tree) if leaf.path.endswith(f".{name}")]
     if len(leaves) > 1:
-        raise Refused(Reason(Code.AMBIGUOUS_QUEUE, queue=name, names=tuple(leaf.path for leaf in leaves)))
+        raise Refused(refusals.AmbiguousQueue(name, tuple(leaf.path for leaf in leaves)))
     return leaves[0] if leaves else None
 
 
 def unknown_queue(tree: Tree, name: str) -> Refused:
-    return Refused(Reason(Code.UNKNOWN_QUEUE, queue=name, names=tuple(leaf.path for leaf in _leaves(tree))))
+    return Refused(refusals.UnknownQueue(name, tuple(leaf.path for leaf in _leaves(tree))))
 
 
 def check_leaf(tree: Tree, path: str, user: User) -> None:
@@ -67,17 +68,17 @@ def check_leaf(tree: Tree, path: str, user: User) -> None:
     queue = nearest(tree, path)
     if queue.path == path and not queue.is_leaf:
         names = tuple(each.path for each in queue.subtree() if each.is_leaf)
-        raise Refused(Reason(Code.NOT_A_LEAF, queue=path, names=names))
+        raise Refused(refusals.NotALeaf(path, names))
     if queue.path != path:
         parts = path.removeprefix(f"{queue.path}.").split(".")
         if queue.is_leaf:
-            raise Refused(Reason(Code.BAD_QUEUE_NAME, queue=path, names=(queue.path,)))
+            raise Refused(refusals.BadQueueName(path, under_leaf=queue.path))
         if path.count(".") > DEEPEST or not all(map(QUEUE_NAME.fullmatch, parts)):
-            raise Refused(Reason(Code.BAD_QUEUE_NAME, queue=path))
+            raise Refused(refusals.BadQueueName(path, under_leaf=None))
     if not queue.may_submit(user):
-        raise Refused(Reason(Code.DENIED, queue=path, who=user.name))
+        raise Refused(refusals.MayNotSubmit(user.name, path))
     if queue.closed:
-        raise Refused(Reason(Code.QUEUE_CLOSED, queue=queue.path, detail=queue.state.value))
+        raise Refused(refusals.QueueClosed(queue.path, queue.state))
 
 
 def nearest(tree: Tree, path: str) -> Queue:

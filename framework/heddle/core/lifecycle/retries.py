@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from heddle.core.model import breaker
 from heddle.core.model.jobs import Tries
+from heddle.core.values.endings import TaskEnded
 from heddle.core.values.job_spec import GroupSpec
 from heddle.core.values.policy import Faults
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values.reasons import Code
 from heddle.core.values.records import AttemptRecord, Outcome, Report
 
 OUTCOMES = {
@@ -84,22 +85,21 @@ def may_have_started(attempt: AttemptRecord) -> bool:
     return attempt.started is not None or attempt.report not in NEVER_STARTED
 
 
-def verdict(group: GroupSpec, tries: Tries, attempt: AttemptRecord, faults: Faults, once: bool) -> Reason | None:
+def verdict(group: GroupSpec, tries: Tries, attempt: AttemptRecord, faults: Faults, once: bool) -> TaskEnded | None:
     """Returns why there will be no further attempt. `once` says that something has started that must never twice."""
-    if attempt.outcome is Outcome.FAILED and (tries.failed or attempt.report is Report.INVALID):
-        code, count, allowed = Code.TASK_FAILED, tries.failed, group.retries + 1
-        final = count >= allowed or attempt.report is Report.INVALID
-    else:
-        code, count, allowed = Code.TASK_LOST, tries.lost, faults.max_lost + 1
-        final = count >= allowed
+    invalid = attempt.report is Report.INVALID
+    failed = attempt.outcome is Outcome.FAILED and (tries.failed > 0 or invalid)
+    count, allowed = (tries.failed, group.retries + 1) if failed else (tries.lost, faults.max_lost + 1)
+    final = count >= allowed or (failed and invalid)
     if not (final or once):
         return None
-    return Reason(
-        code,
+    return TaskEnded(
+        Code.TASK_FAILED if failed else Code.TASK_LOST,
         group.name,
-        node=attempt.hostname,
-        names=(str(attempt.index), attempt.report or ""),
-        count=count,
-        allowed=allowed if final else None,
-        detail=attempt.message,
+        attempt.index,
+        attempt.hostname,
+        attempt.report or "",
+        attempt.message,
+        attempts=count,
+        maximum=allowed if final else None,
     )

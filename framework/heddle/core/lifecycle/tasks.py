@@ -18,8 +18,8 @@ from typing import TypeAlias
 from heddle.core.lifecycle import retries
 from heddle.core.model.jobs import Ask, Job, TaskHistory, Tries
 from heddle.core.model.journal import copy_of
+from heddle.core.values import endings
 from heddle.core.values.policy import Faults
-from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord, Outcome, Report
 from heddle.core.values.task_states import TaskState, state_of
 from heddle.core.values.views import GroupProgress
@@ -31,7 +31,7 @@ class Effect(Enum):
     RESTART_GANG = auto()
 
 
-Transition: TypeAlias = Effect | Reason | None  # with a reason, the job fails
+Transition: TypeAlias = Effect | endings.TaskEnded | None  # with a reason, the job fails
 # Failures that another host might not have had.
 DEPEND_ON_HOST = (Report.FAILED, Report.FETCH_FAILED)
 

@@ -10,19 +10,20 @@ from heddle.core.model.jobs import Ask, Attempt, Job
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
 from heddle.core.plan import holds
+from heddle.core.values import endings
 from heddle.core.values.commands import Kill
+from heddle.core.values.flat_reasons import flatten
 from heddle.core.values.job_spec import shortened
-from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import JobState, Outcome
 
 KILL_AGAIN_AFTER = 10.0  # on top of the grace
 
 
-def end_job(state: State, job: Job, ending: JobState, reason: Reason) -> None:
+def end_job(state: State, job: Job, ending: JobState, reason: endings.Ending) -> None:
     """Stops the job's attempts. The job takes the `ending` state once the last of them has ended."""
     if job.record.ending:
         return
-    job.edit().ending, job.edit().reason = ending, reason
+    job.edit().ending, job.edit().reason = ending, flatten(reason)
     _cancel_pending(state, job)
     stop_all(state, job.attempts, Outcome.KILLED)
     if not job.live:
@@ -34,7 +35,7 @@ def on_lifetime_over(state: State, job: Job) -> None:
     if record.restored:  # its release sets the timer again
         return
     lifetime = (record.expires or state.now) - record.lifetime_start
-    end_job(state, job, JobState.KILLED, Reason(Code.LIFETIME, queue=record.queue, allowed=lifetime))
+    end_job(state, job, JobState.KILLED, endings.Lifetime(record.queue, lifetime))
 
 
 def finish(state: State, job: Job) -> None:

@@ -6,8 +6,9 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Final, TypeAlias
 
+from heddle.core.values import waits
 from heddle.core.values.policy import Cap
-from heddle.core.values.reasons import Code, Detail, Reason
+from heddle.core.values.reasons import Code
 from heddle.core.values.resources import Amounts, DominantShare, Guarantee, Limit, Mask, Vector
 
 if TYPE_CHECKING:
@@ -184,7 +185,7 @@ class SubtreeUsage(Account):
     """The jobs in a queue's subtree: all of them, or those under one cap."""
 
     queue: str
-    code: Code  # the reason that its limit gives
+    code: waits.LimitCode  # the reason that its limit gives
     who: str | None = None
     cap: Cap = field(default_factory=Cap)
     jobs: int = 0
@@ -195,6 +196,11 @@ class SubtreeUsage(Account):
     def full(self) -> bool:
         return self.cap.max_running_jobs is not None and self.running_jobs >= self.cap.max_running_jobs
 
-    def reason(self, code: Code, count: int | None = None, allowed: int | None = None) -> Reason:
-        whose = {Code.USER_CAP: Detail.USER, Code.GROUP_CAP: Detail.GROUP}.get(self.code)
-        return Reason(code, queue=self.queue, who=self.who, count=count, allowed=allowed, detail=whose)
+    @property
+    def owner(self) -> waits.Owner:
+        if self.who is None:
+            return waits.Owner(self.queue)
+        return waits.Owner(self.queue, self.who, "user" if self.code is Code.USER_CAP else "group")
+
+    def why_full(self, place_in_line: int | None = None) -> waits.MaxRunningJobs:
+        return waits.MaxRunningJobs(self.owner, self.running_jobs, self.cap.max_running_jobs or 0, place_in_line)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from heddle.core.model.timers import Timer
-from heddle.core.values.reasons import Code, Reason
+from heddle.core.values import waits
 from heddle.core.values.records import AttemptRecord
 
 FIRST_WAIT, LONGEST_WAIT = 1.0, 15.0  # between rounds of probes; it doubles
@@ -93,14 +93,8 @@ class Breaker:
         self.timer, self.held, self.streak, self._wait = None, {}, Streak(), FIRST_WAIT
         return released
 
-    def reason(self) -> Reason | None:
+    def reason(self) -> waits.LaunchesPaused | None:
         if self.timer is None:
             return None
         streak = self.streak
-        return Reason(
-            Code.LAUNCHES_PAUSED,
-            node=streak.last_host,
-            count=streak.count,
-            until=self.timer.at,
-            detail=streak.last_message,
-        )
+        return waits.LaunchesPaused(streak.count, streak.last_host, streak.last_message, retry_at=self.timer.at)

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator
 
 from heddle.core.model.jobs import Attempt, Job
+from heddle.core.values import refusals
 from heddle.core.values.job_spec import GroupSpec, shortened
 from heddle.core.values.policy import Policy
-from heddle.core.values.reasons import Code, Reason
 from heddle.core.values.records import Outcome
 
 
@@ -25,13 +25,13 @@ def span(group: GroupSpec, maximum: float | None) -> float:
     return math.inf if group.time_limit is None else group.time_limit + shortened(group.kill_grace, maximum)
 
 
-def cuts(job: Job, policy: Policy) -> Iterator[Reason]:
+def cuts(job: Job, policy: Policy) -> Iterator[refusals.GraceCut]:
     """Yields each way in which the job's tasks may get less than their `kill_grace`."""
     preemption = policy.preemption
     preemptable = preemption.takes_victims and job.queue.settings.preemptable
     for group in job.spec.groups:
         given = shortened(group.kill_grace, job.record.max_kill_grace)
         if given < group.kill_grace:
-            yield Reason(Code.GRACE_CUT, group.name, job.record.queue, count=group.kill_grace, allowed=given)
+            yield refusals.GraceCut(group.name, job.record.queue, wanted=group.kill_grace, given=given)
         if preemptable and group.restartable and preemption.grace < given:
-            yield Reason(Code.GRACE_CUT, group.name, count=group.kill_grace, allowed=preemption.grace)
+            yield refusals.GraceCut(group.name, None, wanted=group.kill_grace, given=preemption.grace)

@@ -15,8 +15,8 @@ from heddle.core.model.journal import Journal
 from heddle.core.model.nodes import Node
 from heddle.core.model.queues import Queue
 from heddle.core.model.timers import Timer
+from heddle.core.values import endings, waits
 from heddle.core.values.job_spec import GroupSpec, JobSpec
-from heddle.core.values.reasons import Reason
 from heddle.core.values.records import AttemptRecord, JobRecord
 from heddle.core.values.resources import Vector
 from heddle.core.values.totals import Totals
@@ -90,7 +90,7 @@ class TaskHistory:
 
     ready_at: float
     totals: Totals = field(default_factory=Totals)
-    failed: dict[int, Reason] = field(default_factory=dict)  # the tasks that have no tries left
+    failed: dict[int, endings.TaskEnded] = field(default_factory=dict)  # the tasks that have no tries left
     # Of the tasks that have ended short of success. A gang has the last attempt of every member, and no tries here.
     last: dict[int, AttemptRecord] = field(default_factory=dict)  # copies, which no decision holds
     tries: dict[int, Tries] = field(default_factory=dict)
@@ -169,7 +169,7 @@ class Ask(Account):
     held_back_cpus: int = 0  # what its tasks leave unclaimed, so that they can be suspended
 
     gates: set[Gate] = field(default_factory=set)
-    infeasible: Reason | None = None
+    infeasible: waits.Wait | None = None
     followers: list[Ask] = field(default_factory=list)
     awaited: int = 0  # groups in `after` that are not done
     done: bool = False  # its tasks have all ended, and enough of them have succeeded

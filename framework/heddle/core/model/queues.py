@@ -21,6 +21,7 @@ from heddle.core.values.policy import (
 )
 from heddle.core.values.reasons import Code
 from heddle.core.values.resources import Amounts, Dimensions, DominantShare, Guarantee, Limit, UserCap
+from heddle.core.values.waits import LimitCode
 
 NOTHING = Portions(Percent(0))
 
@@ -122,10 +123,11 @@ class Queue:
         yield self.usage
         users, groups = self.spec.user_caps, self.spec.group_caps
         group = next((name for name in groups if name in user.groups), EVERYONE)
-        for code, who, cap, kind in (
+        caps: tuple[tuple[LimitCode, str, Cap | None, type[Limit]], ...] = (
             (Code.USER_CAP, user.name, users.get(user.name) or users.get(EVERYONE), UserCap),
             (Code.GROUP_CAP, group, groups.get(group), Limit),
-        ):
+        )
+        for code, who, cap, kind in caps:
             if cap:
                 limit = kind(dimensions, cap.max) if cap.max else None
                 yield self.capped.get((code, who)) or SubtreeUsage(self.path, code, who, cap, limit=limit)

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from heddle.core.values.codes import Code
 from heddle.core.values.indexes import Indexes
 from heddle.core.values.job_spec import GroupSpec, JobSpec, QueueSizing, User
-from heddle.core.values.reasons import Reason
+from heddle.core.values.resources import Amounts
 
 RESTORE = "heddle restore"  # the holder of the jobs that were unfinished in a restored backup
 SERIES_SECONDS = 1.0  # after this long, a series starts no more of its tasks
@@ -96,6 +97,32 @@ class HostRecord:
     drain: Drain | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class FlatReason:
+    """A reason as it is stored and published. Only `flat_reasons` knows what each field means for each code."""
+
+    code: Code
+    group: str | None = None
+    queue: str | None = None
+    who: str | None = None
+    node: str | None = None
+    names: tuple[str, ...] = ()
+    needed: Amounts | None = None
+    available: Amounts | None = None
+    limit: Amounts | None = None
+    count: float | None = None
+    allowed: float | None = None
+    until: float | None = None
+    detail: str | None = None
+    jobs: tuple[str, ...] = ()
+    place_in_line: int | None = None
+
+    @property
+    def public_names(self) -> list[str]:
+        """The `names` of the API, which has no field for jobs or for a place in line."""
+        return [*self.jobs, *self.names, *([str(self.place_in_line)] if self.place_in_line else [])]
+
+
 @dataclass(slots=True, eq=False)
 class JobRecord:
     id: str
@@ -110,7 +137,7 @@ class JobRecord:
     expires: float | None = None
     max_kill_grace: float | None = None  # of its queue, when it joined
     ending: JobState | None = None  # the state that it takes once its last attempt has stopped
-    reason: Reason | None = None  # why it is ending, or ended, short of success
+    reason: FlatReason | None = None  # why it is ending, or ended, short of success
     queue_is_dynamic: bool = False
     queue_sizing: QueueSizing | None = None  # of that dynamic queue, by the tags of the job that created it
     home: str | None = None  # while it is in the recovery queue: the one that it was in
