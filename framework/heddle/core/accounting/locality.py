@@ -128,6 +128,8 @@ def on_delay_over(state: State, ask: Ask, since: float, waited: float) -> None:
         _stop_clock(state, ask)
     if ask.locality.parked and state.starved and any(each in state.starved for each in ask.path):
         state.changes.victims_changed()  # preemption has passed it over meanwhile
+    if ask.locality.timer is None:  # until then it may be parked again, and listening anew costs much
+        _stop_listening(state, ask)
     unpark(state, ask)
     state.changes.limit_eased(ask.leaf)
     _backdate_clocks(state, ask, since)

@@ -43,8 +43,9 @@ def position(ask: Ask) -> tuple[float, float, int, float, int]:
     if not user.above:
         return 0.0, 0.0, priority, expected_run_time(ask), age
     # What is only held doesn't count, or an ask would lose its place by taking a hold.
-    running = ask.leaf.of_cluster.of
-    return running(user.running) / user.weight, user.emptied, priority, running(ask.job.account.running), age
+    share = user.leaf.of_cluster
+    own = share.of(ask.job.account.running) if user.members > 1 else 0.0
+    return share.of(user.used - user.reserved) / user.weight, user.emptied, priority, own, age
 
 
 def is_ahead(ask: Ask, other: Ask) -> bool:

@@ -52,7 +52,7 @@ def retry(state: State, event: RetryJob) -> None:
     record.retried, record.held_by = state.now, record.held_by or (event.by.name if event.hold else None)
     for ask, indexes in zip(job.asks, chosen, strict=True):
         history = ask.history
-        history.failed_on, history.bad_hosts = {}, set()
+        history.failed_on, history.bad_hosts = {}, frozenset()
         for index, last in history.last.items():
             if index in indexes:
                 if not last.retried:

@@ -49,8 +49,7 @@ class ParkedAsks:
                     break
                 if sibling not in self._passed and (ask := self._first_below(sibling, classes)):
                     return ask
-        ask = self._first_in(rival.leaf, classes) if rival.leaf in self._by_leaf else None
-        return ask if ask and ordering.is_ahead(ask, rival) else None
+        return self._first_in(rival.leaf, classes, rival) if self._by_leaf.get(rival.leaf) else None
 
     def _first_below(self, queue: Line, classes: int) -> Ask | None:
         if queue in self._by_leaf:
@@ -63,7 +62,7 @@ class ParkedAsks:
         self._passed.add(queue)
         return None
 
-    def _first_in(self, leaf: Line, classes: int) -> Ask | None:
+    def _first_in(self, leaf: Line, classes: int, before: Ask | None = None) -> Ask | None:
         found = self._by_leaf[leaf]
         if len(found) > 1 and leaf not in self._sorted:
             self._sorted.add(leaf)
@@ -72,6 +71,8 @@ class ParkedAsks:
                 found.sort(key=lambda each: ordering.position(each[0]), reverse=True)
         while found:
             ask, node = found[-1]
+            if before and not ordering.is_ahead(ask, before):
+                break
             if self._has_chance(ask, node, classes) and self._last_turn != (ask, self._state.launches, ask.held):
                 return ask
             found.pop()

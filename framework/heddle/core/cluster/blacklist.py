@@ -38,7 +38,7 @@ def launch_worked(state: State, attempt: Attempt) -> None:
                 _blame(state, node, ask.job.id)
 
 
-def avoid_bad_hosts(state: State, attempt: Attempt, hosts: set[str]) -> None:
+def avoid_bad_hosts(state: State, attempt: Attempt, hosts: frozenset[str]) -> None:
     """Keeps the attempt's job off hosts that keep failing its command."""
     for node in state.cluster.nodes_in(sorted(hosts), ()):
         for ask in attempt.ask.job.asks:

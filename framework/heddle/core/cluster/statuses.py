@@ -54,7 +54,7 @@ def end(state: State, attempt: Attempt, report: Report, when: float) -> None:
     if attempt.record.series:
         report = series_results.abandon(state, attempt, report, when)
     ask, node, record = attempt.ask, attempt.node, attempt.edit()
-    record.outcome = retries.outcome_of(record, report, ask.tries_of(record.index))
+    record.outcome = retries.outcome_of(record, report, ask.tries_of(record.index) if record.number > 1 else None)
     if record.state is not AttemptState.UNREACHABLE:
         state.offers.expect(node)
     record.state, record.report, record.ended = AttemptState.ENDED, report, when
@@ -76,7 +76,7 @@ def end(state: State, attempt: Attempt, report: Report, when: float) -> None:
     if node.offers:
         node.recount_free()
         state.offers.reopen(node)
-    bad_before = ask.history.bad_hosts.copy()
+    bad_before = ask.history.bad_hosts
     transition = tasks.apply(ask, record, state.policy.faults)
     if report in FAILED_LAUNCHES and not record.stopping:
         blacklist.launch_failed(state, attempt)

@@ -18,6 +18,7 @@ from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.plan import checks, gang_fit, holds, timeline
 from heddle.core.plan.checks import NodeBlocker, NodeRule
+from heddle.core.preempt import round as preemption
 from heddle.core.preempt.victims import Candidates
 from heddle.core.values import waits
 from heddle.core.values.reasons import Reason
@@ -78,7 +79,7 @@ class NodeInquiry:
         if state.now < due and not off:
             return due, []
         group = None if ask.task_class.gang else ask.spec.name
-        in_vain = ask.preempted_in_vain and not (state.changes.preemption or state.preemption.sweep.interrupted)
+        in_vain = preemption.has_passed_over(state, ask)
         return None, [waits.NoVictims(group, starved[0].queue.path, off)] if off or in_vain else []
 
     def _has_borrowed(self, parent: QueuePartition, ask: Ask) -> bool:

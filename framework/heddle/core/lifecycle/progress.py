@@ -85,7 +85,7 @@ def review_waiting(state: State, ask: Ask) -> None:
         activation.review(state, ask.job)
 
 
-def pardon(state: State, ask: Ask, hosts: set[str]) -> None:
+def pardon(state: State, ask: Ask, hosts: frozenset[str]) -> None:
     """Runs again the failed tasks whose last failure has turned out to be its host's fault."""
     history = ask.history
     for index in list(history.failed) if hosts and ask.spec.restartable and not ask.job.record.ending else ():

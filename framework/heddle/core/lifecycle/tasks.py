@@ -42,7 +42,7 @@ def apply(ask: Ask, attempt: AttemptRecord, faults: Faults, stored: bool = False
     finished = attempt.outcome is Outcome.FINISHED
     history.totals.add(attempt, finished or retries.may_have_started(attempt))
     if finished and not (job.gang_tries or attempt.retried):
-        if history.tries:
+        if attempt.number > 1:
             history.tries.pop(attempt.index, None)
             history.last.pop(attempt.index, None)
         if attempt.hostname not in history.good_hosts:
@@ -90,7 +90,8 @@ def note_good_host(history: TaskHistory, host: str, faults: Faults) -> None:
     """Notes a success on the host. The group's first shows that earlier failures may have been their hosts' fault."""
     first = not history.good_hosts
     history.good_hosts.add(host)
-    history.bad_hosts.discard(host)
+    if host in history.bad_hosts:
+        history.bad_hosts -= {host}
     for other in history.failed_on if first else ():
         _blame(history, other, faults)
 
@@ -131,7 +132,7 @@ def _blame(history: TaskHistory, host: str, faults: Faults) -> None:
     """Forgives the failures on a host that keeps failing a command which succeeds elsewhere."""
     failures = history.failed_on[host]
     if history.good_hosts and history.suspects(host) and failures.total() >= faults.launch_failures:
-        history.bad_hosts.add(host)
+        history.bad_hosts |= {host}
         for index in failures.keys() & history.tries.keys():
             retries.forgive(history.tries[index], failures[index])
 

@@ -18,7 +18,7 @@ from heddle.core.values.policy import Locality
 from heddle.core.values.records import Level
 
 ANYWHERE = ""
-OFF_SWITCH = Level.OFF_SWITCH  # Python 3.11 is slow to find it in its class, and each launch needs it
+NODE, OFF_SWITCH = Level.NODE, Level.OFF_SWITCH  # Python 3.11 is slow to find them in their class, at each launch
 CLOSENESS = {Level.NODE: 0, Level.RACK: 1, Level.OFF_SWITCH: 2, None: 2}
 
 
@@ -67,7 +67,7 @@ class Tier:
     def key(self, node: Node) -> str | None:
         if self.level is OFF_SWITCH:
             return ANYWHERE
-        return node.agent.hostname if self.level is Level.NODE else node.agent.rack
+        return node.agent.hostname if self.level is NODE else node.agent.rack
 
     def subgroup_at(self, key: str | None) -> LocalityGroup | None:
         if key is None or (stack := self.subgroups.get(key)) is None:

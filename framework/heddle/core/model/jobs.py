@@ -99,7 +99,7 @@ class TaskHistory:
     preempted_too_often: bool = False  # one of the tasks has reached `faults.max_preempted`
     good_hosts: set[str] = field(default_factory=set)  # where a task has succeeded
     failed_on: dict[str, Counter[int]] = field(default_factory=dict)  # by host: how often each task has failed there
-    bad_hosts: set[str] = field(default_factory=set)  # where a failure is the host's fault
+    bad_hosts: frozenset[str] = frozenset()  # where a failure is the host's fault
 
     def suspects(self, host: str) -> bool:
         """Returns whether several tasks have failed on the host, and none has succeeded there."""
@@ -181,7 +181,6 @@ class Ask(Account):
     wanting: bool = False  # and no hold has been taken for that task in its turn
     bucket: AskBucket | None = None
     place: AskPlace | None = None
-    preempted_in_vain: bool = False  # the last search for victims found none
 
     holds: dict[Hold, None] = field(default_factory=dict)
     held: int = 0  # how many of those are charged

@@ -61,6 +61,18 @@ def on_timer(state: State) -> None:
     state.changes.preemption |= not state.preemption.sweep.interrupted
 
 
+def has_passed_over(state: State, ask: Ask) -> bool:
+    """Returns whether a whole round has seen things as they are, and has left tasks of a starving ask with nothing."""
+    steps = 1 if ask.task_class.gang else ask.backlog.count
+    left = steps > sum([hold.urgent for hold in ask.holds])
+    return left and _wants_victims(ask) and _may_preempt(state) and bool(state.starved) and not _is_due(state)
+
+
+def _wants_victims(ask: Ask) -> bool:
+    """A parked ask has been offered room, and has chosen to wait."""
+    return not ask.locality.parked or ask.backlog.strict or bool(ask.holds)
+
+
 def _may_preempt(state: State) -> bool:
     paused = state.breaker.paused_across_jobs  # victims would die for tasks that can't start
     return state.policy.preemption.enabled and state.offers.connected and state.cluster.settled and not paused
@@ -80,6 +92,13 @@ def _turn(ask: Ask) -> tuple[bool, tuple[float, ...]]:
     return not (first is None or ask is first or ordering.replaces(ask, first)), ordering.position(ask)
 
 
+def _likeness(ask: Ask) -> Hashable:
+    """Returns what asks share that would find the same victims from the same queue, or None if it is like no other."""
+    if ask.holds or ask.task_class.gang or ask.spread is not None or ask.blacklist or ask.backlog.strict:
+        return None
+    return ask.task_class, ask.span, ask.job.record.priority
+
+
 class Entitlement(NamedTuple):
     """What one step may preempt. The levels and `inside` are those of `Search.best_plan`."""
 
@@ -87,7 +106,6 @@ class Entitlement(NamedTuple):
     guaranteed: list[QueuePartition]
     further: list[QueuePartition]
     inside: bool
-    alike: Hashable  # the same for all steps that would find the same victims, or None
 
 
 class PreemptionRound:
@@ -97,6 +115,8 @@ class PreemptionRound:
         self._state, self._sweep, self._early = state, state.preemption.sweep, early
         self._candidates = Candidates(state)
         self._search = Search(self._candidates)
+        # The likenesses that have got nothing: in a leaf, and in a search from one level under some maximums.
+        self._refused: set[tuple[QueuePartition, Hashable]] = set()
         self._hopeless: set[Hashable] = set()
         self._victims = 0
         self._spared = Counter[str]()
@@ -136,8 +156,11 @@ class PreemptionRound:
         for leaf in leaves:
             asks = [ask for ask in leaf.waiting if ask.task_class.bit & classes]
             self._candidates.work += len(asks)
-            # Freed room goes by allocation to the task whose data is there.
-            for ask in sorted((ask for ask in asks if not (self._early and ask.backlog.prefers)), key=_turn):
+            if self._early:  # freed room goes by allocation to the task whose data is there
+                asks = [ask for ask in asks if not ask.backlog.prefers]
+            for ask in sorted(filter(_wants_victims, asks), key=_turn):
+                if (leaf, _likeness(ask)) in self._refused:
+                    continue
                 if state.now >= (due := starvation.preempts_from(state, ask)):
                     yield ask
                 else:
@@ -146,9 +169,8 @@ class PreemptionRound:
     def _serve(self, ask: Ask) -> None:
         """Preempts for as many of the ask's steps as it can: first for those that hold something."""
         steps: Iterable[tuple[LocalityGroup | None, Hold | None]]
-        if not (ask.holds or ask.backlog.strict or ask.locality.parked or self._entitlement(ask, None)):
-            ask.preempted_in_vain = True  # found without a look at its tasks, which would index them
-            return
+        if not (ask.holds or ask.backlog.strict or self._entitlement(ask, None)):
+            return  # without a look at its tasks, which would index them
         if ask.task_class.gang:
             held = sorted(ask.holds, key=lambda hold: not hold.charged)
             steps = [] if any(hold.urgent for hold in held) else [(None, next(iter(held), None))]
@@ -165,10 +187,8 @@ class PreemptionRound:
                 failed.add(subgroup)
                 if not (subgroup and subgroup.strict):
                     break
-        ask.preempted_in_vain = bool(failed) or (ask.preempted_in_vain and not ask.about_to_start)
 
     def _unheld_tasks(self, ask: Ask) -> Iterator[tuple[LocalityGroup, Hold | None]]:
-        # An ask that is parked has been offered room, and has chosen to wait.
         for subgroup in () if ask.locality.parked and not ask.backlog.strict else ask.backlog.subgroups():
             if not subgroup.unplaceable and (subgroup.strict or not ask.locality.parked):
                 for _ in range(min(subgroup.count - subgroup.held, ask.backlog.count - ask.held)):
@@ -185,28 +205,28 @@ class PreemptionRound:
         if not any(level in state.starved for level in guaranteed):
             guaranteed = []
         above = ask.path[ask.path.index(guaranteed[0]) + 1 : -1] if guaranteed and self._early else []
-        if not (guaranteed or inside) or not all(guarantees.covers(each, ask.step) for each in above):
-            return None
         level, scope = (guaranteed[0], levels[-1].parent) if guaranteed else (ask.leaf, ask.leaf)
+        likeness = None if inside else _likeness(ask)
+        entitled = (guaranteed or inside) and all(guarantees.covers(each, ask.step) for each in above)
+        if not entitled or (level, likeness, *ask.maximums) in self._hopeless:
+            self._refused.update([(ask.leaf, likeness)] if likeness else ())
+            return None
         standby = ask.guard if ask.guard and not ask.guard.charged else None
         request = Request(ask, state.now + state.policy.preemption.grace + ask.span, Right.DISPLACE, own or standby)
         request.level, request.scope = level, scope
-        particular = inside or ask.holds or ask.spread is not None or ask.blacklist or ask.backlog.strict
-        alike = None
-        if not (particular or ask.task_class.gang):
-            alike = ask.task_class, level, ask.span, ask.job.record.priority, *ask.maximums
-        if alike in self._hopeless or checks.check_caps(request):
+        if checks.check_caps(request):
             return None
-        return Entitlement(request, guaranteed, levels[levels.index(level) :] if guaranteed else [], inside, alike)
+        return Entitlement(request, guaranteed, levels[levels.index(level) :] if guaranteed else [], inside)
 
     def _serve_step(self, ask: Ask, subgroup: LocalityGroup | None, own: Hold | None) -> bool:
         """Returns whether a plan was found for one task or the gang."""
         if (entitlement := self._entitlement(ask, own)) is None:
             return False
         state, work = self._state, self._candidates.work
-        request, guaranteed, further, inside, alike = entitlement
+        request, guaranteed, further, inside = entitlement
         if (plan := self._search.best_plan(request, subgroup, guaranteed, further, inside)) is None:
-            self._hopeless.update([alike] if alike else ())
+            if not inside and (likeness := _likeness(ask)):
+                self._hopeless.add((request.level, likeness, *ask.maximums))
             self._sweep.failed(ask, self._candidates.work - work)
             return False
         self._victims += len(plan.attempts)

@@ -187,9 +187,10 @@ class Guarantee(Limit):
 
     def covers(self, used: Vector, size: Vector) -> bool:
         """Returns whether `size` would be wholly within the guarantee, on top of `used`."""
-        if size & CPUS and (used + size) & CPUS > self.vector & CPUS > 0:  # mostly that decides it
+        wanted = (used + size) & self.mask
+        if size & CPUS and wanted & CPUS > self.vector & CPUS:  # mostly one of these two decides it
             return False
-        return not self.excess(used, size)
+        return (bool(size & self.mask) and fits(wanted, self.vector)) or not self.excess(used, size)
 
     def excess(self, used: Vector, size: Vector) -> Vector:
         return Limit.excess(self, used, size) if size & self.mask else size
