@@ -63,6 +63,7 @@ TIMERS: Mapping[Due, Callable[..., None]] = {
     Due.RETRY: progress.requeue,
     Due.GANG_RESTART: progress.restart_gang,
     Due.GANG_TIMEOUT: gang_timeout.on_timeout,
+    Due.GANG_PACKING: review.on_packing_due,
     Due.LIFETIME: termination.on_lifetime_over,
     Due.DEPENDENCY_ENDED: admission.on_dependency_ended,
     Due.MAX_WAIT: run_times.review,
@@ -134,7 +135,8 @@ class Scheduler:
         dimensions = Dimensions()
         dimensions.add(policy.total or {})
         tree = Tree(policy.root, dimensions)
-        self.state = State(policy, dimensions, tree, Sweep(budget), Sweep(budget), PreemptionRounds(Sweep(budget)))
+        rounds = PreemptionRounds(Sweep(budget))
+        self.state = State(policy, dimensions, tree, Sweep(budget), Sweep(budget), Sweep(budget), rounds)
         self.jobs: Mapping[str, JobRecord] = Records(self.state.jobs)  # unfinished, oldest first
         self.attempts: Mapping[str, AttemptRecord] = Records(self.state.attempts)  # not yet ended, by `task_id`
         self._inquiry: Inquiry | None = None
@@ -165,6 +167,7 @@ class Scheduler:
             _schedule(state)
         restore.store(state)
         hosts.review(state)
+        state.packing.resume()  # the next events share it with their decision
         decision = state.journal.close()
         decision.wake_at = state.timers.next_at()
         return decision

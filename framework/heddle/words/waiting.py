@@ -45,9 +45,9 @@ def _hopeless(r: waits.Hopeless) -> str:
             )
         case waits.GangTooBig():
             return (
-                f"The gang can never fit: it needs {amounts(r.needed)} at once, and the cluster's nodes could hold "
-                f"only {r.would_fit} of its {counted(r.gang_size, 'member')}. It holds nothing. "
-                "Ask for less, or add nodes."
+                f"The gang can never fit: it needs {amounts(r.needed)} at once, and the cluster's nodes can't hold "
+                f"its {counted(r.gang_size, 'member')}. Placed one by one, they run out of room after {r.would_fit}. "
+                "It holds nothing. Ask for less, or add nodes."
             )
         case waits.OverMax():
             other_ways = "" if r.owner == waits.Owner("root") else ", use another queue or raise the maximum"
@@ -134,6 +134,11 @@ def _under_way(r: waits.UnderWay, now: float) -> str:
                 return f"{held}, and is {lack}. Other tasks are being preempted for it."
             when = "when enough tasks there have ended" if r.starts_by is None else f"within {_to(r.starts_by, now)}"
             return f"{held}, and is {lack}. It starts {when}."
+        case waits.GangPacking():
+            return (
+                f"Heddle is still searching for a way to fit the gang's {counted(r.gang_size, 'member')}, which "
+                "differ, on the nodes. If this lasts, they fit only just or not at all: ask for less, or add nodes."
+            )
         case waits.GangCollecting():
             how = " Other tasks are being preempted for it." if r.preempting else ""
             start = "It starts when enough running tasks have ended"

@@ -1,6 +1,7 @@
 import pickle
 
-from tests.core.rig import Rig, nodes
+from heddle.core.values.reasons import Code
+from tests.core.rig import Rig, group, nodes
 
 
 def test_the_state_is_plain_data_so_that_a_copy_of_it_decides_the_same():
@@ -22,3 +23,14 @@ def test_the_state_is_plain_data_so_that_a_copy_of_it_decides_the_same():
     ]
     assert launches[0] == launches[1]
     assert not copied.scheduler.jobs
+
+
+def test_a_gangs_search_goes_on_in_a_copy_of_the_state():
+    rig = Rig("", nodes(20, 10), budget=1)
+    gang = rig.add(group(20, cpus=4), group(40, cpus=3), gang=True)
+    rig.wait(0.01)
+    assert rig.why(gang).code is Code.GANG_PACKING
+    rig.wait(0.01)
+    rig.scheduler = pickle.loads(pickle.dumps(rig.scheduler))
+    rig.wait(5)
+    assert rig.running(gang) == 60

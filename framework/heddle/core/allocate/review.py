@@ -15,10 +15,12 @@ from heddle.core.accounting import capacity, guarantees, locality
 from heddle.core.allocate import first_jobs, gangs, placement
 from heddle.core.lifecycle import activation, feasibility
 from heddle.core.model.holds import Hold, HoldKind, Place
+from heddle.core.model.jobs import Job
 from heddle.core.model.nodes import Node
+from heddle.core.model.packing import Packing
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
-from heddle.core.plan import checks, holds, timeline
+from heddle.core.plan import checks, gang_search, holds, timeline
 from heddle.core.plan.precedence import Request, Right
 from heddle.core.values.resources import fits, lacking, shortfall
 
@@ -63,6 +65,16 @@ def fulfil(state: State, standby: bool) -> None:
 def on_timer(state: State, hold: Hold) -> None:
     hold.replan = True
     holds.reconsider(state, [hold])
+
+
+def on_packing_due(state: State, job: Job, packing: Packing) -> None:
+    """Resumes a gang's search. Once that stops, all that may have asked for it is done again."""
+    if gang_search.resume(state, job, packing):
+        return
+    feasibility.assess(state, job)
+    state.changes.search_stopped(job.asks[0].leaf)
+    for hold in job.asks[0].holds:
+        on_timer(state, hold)
 
 
 def _review(state: State, hold: Hold, freed: Collection[Node]) -> None:

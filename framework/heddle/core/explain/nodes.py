@@ -121,7 +121,7 @@ class NodeInquiry:
             return
         request = checks.request_of(state, ask)
         free = dict(sorted(gangs.available_to(state, request, in_turn=True).items(), key=lambda each: each[0].ordinal))
-        if (assignment := gang_fit.assign(state, job, free)).complete:
+        if (assignment := gang_fit.assign(state, job, free, dry=True)).complete:
             yield _no_offer(ask, assignment.slots[0].node)
             return
         blocker, node = self._nearest(ask, self._suitable(ask.task_class))
@@ -132,15 +132,19 @@ class NodeInquiry:
         ahead = [
             h for h in state.holds.gangs if h.ask is not ask and h.collects and any(map(ask.task_class.suits, h.nodes))
         ]
-        unheld = gang_fit.assign(state, job, self._with_room(ask))
+        unheld = gang_fit.assign(state, job, self._with_room(ask), dry=True)
         blockers = ((n, checks.check_room(request, n, size)) for n, size in unheld.taken.items() if unheld.complete)
-        if ahead:
+        if assignment.undecided:
+            yield waits.GangPacking(job.spec.task_count)
+        elif ahead:
             yield gang_ahead(min(ahead, key=lambda hold: hold.rank))
         elif held := next(((n, hold) for n, hold in blockers if isinstance(hold, Hold)), None):
             yield _held(ask.spec.name, *held)
         elif unheld.complete:
             short = (each for each, size in unheld.taken.items() if not fits(size, each.vacant()))
             yield _no_offer(ask, next(short, node))
+        elif unheld.undecided:
+            yield waits.GangPacking(job.spec.task_count)
         else:
             yield from self._turn.others_first(ask, node)
             yield waits.NoRoomForGang(len(unheld.slots), job.spec.task_count, preempts_at)

@@ -1,4 +1,7 @@
-"""Tasks that no amount of waiting can start. They hold nothing, block nobody, and say so."""
+"""Tasks that no amount of waiting can start. They hold nothing, block nobody, and say so.
+
+The same goes for a gang, for as long as it is undecided whether its members fit the empty cluster.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -83,7 +86,8 @@ def awaits_lost_node(state: State, gang: Job) -> bool:
     if not state.cluster.awaited or _has_a_node_for_each_member(state, gang):
         return False
     nodes = (node for node in state.cluster.present if node.label == gang.asks[0].task_class.label)
-    return not gang_fit.assign(state, gang, {node: node.total for node in nodes}).complete
+    assignment = gang_fit.assign(state, gang, {node: node.total for node in nodes}, dry=True)
+    return not (assignment.complete or assignment.undecided)
 
 
 def _over_limits(state: State, ask: Ask) -> waits.Wait | None:
@@ -150,9 +154,13 @@ def _lack_of_nodes_for_gang(state: State, job: Job) -> waits.Wait | None:
     span, label = job.asks[0].span, job.asks[0].task_class.label
     if _has_a_node_for_each_member(state, job):
         return None
-    if _assign_on_empty(state, job, lambda node: node.usable and node.clear_for(state.now, span)).complete:
+    usable = _assign_on_empty(state, job, lambda node: node.usable and node.clear_for(state.now, span))
+    if usable.complete or (usable.undecided and job.asks[0].holds):  # with a hold, it has a place for each member
         return None
-    if (assignment := _assign_on_empty(state, job, lambda node: True)).complete:
+    assignment = usable if usable.undecided else _assign_on_empty(state, job, lambda node: True)
+    if assignment.undecided:
+        return waits.GangPacking(job.spec.task_count)
+    if assignment.complete:
         return waits.NodesUnavailable(None)
     total = state.dimensions.unpack(state.cluster.totals[label])
     total.pop("ports", None)

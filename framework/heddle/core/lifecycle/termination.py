@@ -104,7 +104,7 @@ def take_waiting(state: State, ask: Ask) -> Iterator[int]:
 def _cancel_pending(state: State, job: Job) -> None:
     """Empties the job's backlogs and drops its holds and timers, so that it starts nothing more."""
     state.awaiting_nodes.discard(job)
-    for timer in (job.expiry, job.restart, job.gang_timeout):
+    for timer in (job.expiry, job.restart, job.gang_timeout, *(each.timer for each in (job.packings or {}).values())):
         state.timers.cancel(timer)
     job.expiry = job.restart = job.gang_timeout = None
     for ask in job.asks:

@@ -93,6 +93,11 @@ class Changes:
         self.estimates[leaf] = None
         self.limit_eased(leaf)
 
+    def search_stopped(self, leaf: QueuePartition) -> None:
+        """One of the leaf's gangs may now find nodes that it could not."""
+        self.reordered[leaf] = None
+        self.allocation = True
+
     def usage_changed(self, leaf: QueuePartition) -> None:
         """The leaf uses, holds or wants another amount than before."""
         self.reordered[leaf] = self.leaves[leaf] = None

@@ -13,6 +13,7 @@ from heddle.core.model.classes import TaskClass
 from heddle.core.model.holds import Hold
 from heddle.core.model.journal import Journal
 from heddle.core.model.nodes import Node
+from heddle.core.model.packing import Packing, Problem
 from heddle.core.model.queues import Queue
 from heddle.core.model.timers import Timer
 from heddle.core.values import endings, waits
@@ -59,6 +60,7 @@ class Job:
     ended_members: list[AttemptRecord] = field(default_factory=list)  # of its present try
     restart: Timer | None = None
     gang_timeout: Timer | None = None
+    packings: dict[Problem, Packing] | None = None  # `plan.gang_search` keeps those that it has needed last
 
     def edit(self) -> JobRecord:
         """Returns the record for changing, and has it stored with this decision."""

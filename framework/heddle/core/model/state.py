@@ -65,6 +65,7 @@ class State:
     tree: Tree  # lifecycle
     allocation: Sweep  # allocate.round
     guarding: Sweep  # allocate.first_jobs: apart, so that busy rounds can't keep a first job from its guard
+    packing: Sweep  # plan.gang_search
     preemption: PreemptionRounds  # preempt.round
     now: float = 0.0
     cluster: Cluster = field(default_factory=Cluster)  # cluster.agents

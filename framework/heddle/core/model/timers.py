@@ -12,6 +12,7 @@ class Due(Enum):
     RETRY = auto()
     GANG_RESTART = auto()
     GANG_TIMEOUT = auto()
+    GANG_PACKING = auto()
     LIFETIME = auto()
     DEPENDENCY_ENDED = auto()
     MAX_WAIT = auto()

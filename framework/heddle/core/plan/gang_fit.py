@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from operator import itemgetter
 
 from heddle.core.model.backlog import LocalityGroup
@@ -12,12 +12,9 @@ from heddle.core.model.holds import Slot
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import checks, timeline
+from heddle.core.plan import checks, gang_search, timeline
 from heddle.core.plan.precedence import Request
 from heddle.core.values.resources import CPUS, Vector, fits, lacking, mask_of
-
-# The packing problem is NP-hard, so backtracking has bounds of its own. They are a documented limit.
-SEARCHED_MEMBERS, SEARCH_STEPS = 100, 20_000
 
 
 class Assignment:
@@ -26,6 +23,7 @@ class Assignment:
     def __init__(self, state: State, job: Job, ever: bool = False) -> None:
         """With `ever`, it disregards what will pass, such as a drain or maintenance."""
         self._state, self._ever = state, ever
+        self.undecided = False  # it is incomplete, and a search has yet to tell whether another would be
         self.slots: list[Slot] = []
         self.taken: dict[Node, Vector] = {}
         self.unplaced = {
@@ -72,18 +70,30 @@ class Assignment:
         else:
             del self.unplaced[ask, subgroup]
 
-    def undo(self) -> None:
-        ask, subgroup, node = self.slots.pop()
-        self.taken[node] -= ask.size
-        if not self.taken[node]:
-            del self.taken[node]
-        if ask.spread is not None:
-            self._spread[ask].subtract(node.places())
-        self.unplaced[ask, subgroup] = self.unplaced.get((ask, subgroup), 0) + 1
-
     def choices(self, subgroup: LocalityGroup, free: Mapping[Node, Vector]) -> Iterator[Node]:
         preferred = self._state.cluster.nodes_in(subgroup.hosts, subgroup.racks) if subgroup.prefer else ()
         return chain(filter(free.__contains__, preferred), () if subgroup.strict else free)
+
+    def take(self, ask: Ask, subgroup: LocalityGroup, places: dict[Node, int]) -> None:
+        """Assigns the members to places that a search has found for their kind, and uses those up."""
+        for node in self.choices(subgroup, places):
+            while places[node]:
+                places[node] -= 1
+                self.assign(ask, subgroup, node)
+                if (ask, subgroup) not in self.unplaced:
+                    return
+
+    def kinds(self, free: Mapping[Node, Vector]) -> gang_search.Kinds:
+        """Returns the unplaced members, with those together that can stand in for each other."""
+        kinds: gang_search.Kinds = {}
+        suitable: dict[tuple[Ask, LocalityGroup | None], frozenset[Node]] = {}
+        for ask, subgroup in self.unplaced:
+            if (key := (ask, subgroup if subgroup.strict else None)) not in suitable:
+                roomy = [node for node in self.choices(subgroup, free) if fits(ask.size, free[node])]
+                suitable[key] = frozenset([node for node in roomy if self.allows(ask, node)])
+            kind = gang_search.Kind(ask.size, suitable[key], None if ask.spread is None else ask)
+            kinds.setdefault(kind, []).append((ask, subgroup))
+        return kinds
 
     def _fill(self, ask: Ask, subgroup: LocalityGroup, free: Mapping[Node, Vector]) -> None:
         if not (left := self.unplaced.get((ask, subgroup))):
@@ -104,10 +114,22 @@ class Assignment:
             self._spread[slot.ask].update(slot.node.places())
 
 
-def assign(state: State, job: Job, free: Mapping[Node, Vector], ever: bool = False) -> Assignment:
-    """Returns a complete assignment if one is found, or else that of first fit."""
-    assignment = Assignment(state, job, ever).fill(free)
-    return assignment if assignment.complete else _search(state, job, free, ever) or assignment
+def assign(state: State, job: Job, free: Mapping[Node, Vector], ever: bool = False, dry: bool = False) -> Assignment:
+    """Returns a complete assignment, or else that of first fit. A `dry` call changes nothing, and is for `why`."""
+    first_fit = Assignment(state, job, ever).fill(free)
+    exact = len(job.asks) == 1 and not job.asks[0].backlog.strict  # where members are alike, first fit misses nothing
+    if first_fit.complete or exact or not fits(job.asks[0].step, sum(free.values())):
+        return first_fit
+    assignment = Assignment(state, job, ever)
+    search = gang_search.Search(assignment.kinds(free), free)
+    packing = search.preview(job) if dry else search.advance(state, job)
+    if not packing.fits:
+        first_fit.undecided = packing.fits is None
+        return first_fit
+    for members, places in search.places(packing):
+        for ask, subgroup in members:
+            assignment.take(ask, subgroup, places)
+    return assignment
 
 
 def wastes(job: Job, node: Node) -> bool:
@@ -153,42 +175,3 @@ def soonest(
 
 def _ease(ask: Ask) -> tuple[bool, float]:
     return not (ask.task_class.constraints or ask.backlog.strict), -ask.leaf.of_cluster.of(ask.size)
-
-
-def _search(state: State, job: Job, free: Mapping[Node, Vector], ever: bool) -> Assignment | None:
-    """Backtracks, within bounds, where members differ and so first fit may have missed an arrangement.
-
-    The most numerous kind of member goes last and by first fit, which is exact for one kind.
-    """
-    assignment, steps = Assignment(state, job, ever), iter(range(SEARCH_STEPS))
-    kinds = sorted(assignment.unplaced.items(), key=itemgetter(1))
-    members = [member for member, count in kinds[:-1] for _ in range(count)]
-    if not 0 < len(members) <= SEARCHED_MEMBERS or not fits(job.asks[0].step, sum(free.values())):
-        return None
-    picky = any(ask.backlog.prefers or ask.task_class.constraints or ask.spread is not None for ask in job.asks)
-
-    def assign_from(position: int, earliest: int) -> bool:
-        if position == len(members):
-            deque(islice(steps, len(free) + kinds[-1][1]), maxlen=0)
-            return assignment.fill(free).complete
-        ask, subgroup = members[position]
-        tried: set[Node | Vector] = set()
-        for (at, node), _ in zip(
-            islice(enumerate(assignment.choices(subgroup, free)), earliest, None), steps, strict=False
-        ):
-            left = free[node] - assignment.taken.get(node, 0)
-            if (
-                (alike := node if picky else left) not in tried
-                and fits(ask.size, left)
-                and assignment.allows(ask, node)
-            ):
-                tried.add(alike)
-                assignment.assign(ask, subgroup, node)
-                # Members that are alike take the nodes in order, since swapping two of them changes nothing.
-                if assign_from(position + 1, at if members[position + 1 : position + 2] == [members[position]] else 0):
-                    return True
-                while len(assignment.slots) > position:
-                    assignment.undo()
-        return False
-
-    return assignment if assign_from(0, 0) else None

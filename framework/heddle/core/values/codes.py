@@ -33,6 +33,7 @@ class Code(StrEnum):
     FETCHING = "fetching"
     SUSPENDED = "suspended"
     GANG_COLLECTING = "gang_collecting"
+    GANG_PACKING = "gang_packing"
     GANG_RESTARTING = "gang_restarting"
     UNREACHABLE = "unreachable"
     # Waiting for room.

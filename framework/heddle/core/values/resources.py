@@ -79,6 +79,11 @@ def fits(size: Vector, free: Vector) -> bool:
     return size <= free and not (free - size) & SIGNS
 
 
+def how_many(size: Vector, free: Vector) -> int:
+    """Returns how many times the size fits."""
+    return min([(free >> shift & CPUS) // amount for shift, amount in components(size)])
+
+
 def can_be_offered(size: Vector) -> bool:
     """Returns whether it meets the default of Mesos's `--min_allocatable_resources`."""
     return size & CPUS >= 10 or size >> BITS & CPUS >= 32 * UNIT

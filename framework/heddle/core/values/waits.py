@@ -38,7 +38,7 @@ class GangTooBig(Facts, code=Code.GANG_TOO_BIG):
     needed: Amounts
     available: Amounts
     gang_size: int
-    would_fit: int
+    would_fit: int  # by first fit
 
 
 class OverMax(Facts):
@@ -160,6 +160,10 @@ class GangCollecting(Facts, code=Code.GANG_COLLECTING):
     preempting: bool
 
 
+class GangPacking(Facts, code=Code.GANG_PACKING):
+    gang_size: int
+
+
 class GangRestarting(Facts, code=Code.GANG_RESTARTING):
     running: int
     retry_at: float | None  # known once all members have stopped
@@ -261,7 +265,7 @@ class ExpectedStart(Facts, code=Code.EXPECTED_START):
 Hopeless: TypeAlias = NeverFits | NoMatchingNode | GangTooBig | OverMax
 UnderLimit: TypeAlias = AtLimit | MaxRunningJobs | SpreadLimit
 NotYet: TypeAlias = Held | Dependency | MaxParallel | After | Backoff | Locality | RetryElsewhere | GangRestarting
-UnderWay: TypeAlias = Reserved | GangCollecting | InSeries | Fetching | Suspended | Unreachable
+UnderWay: TypeAlias = Reserved | GangPacking | GangCollecting | InSeries | Fetching | Suspended | Unreachable
 OthersFirst: TypeAlias = OtherQueuesFirst | JobsAhead | GangAhead | GuaranteesFirst | RoomHeld | ResumingFirst
 InLine: TypeAlias = OthersFirst | ShortestFirst | ExpectedStart
 ForRoom: TypeAlias = NoRoom | NoRoomForGang | NoVictims | NodesUnavailable | NoOffer | NoMaster | LaunchesPaused
