@@ -108,7 +108,7 @@ def full_job():
         notify=NotifySpec("http://127.0.0.1:9/hook", ("killed",)),
     )
     amounts = {"a": 1}, {"b": 2}, {"c": 3}
-    reason = FlatReason(Code.TASK_FAILED, "g", "root.q", "u1", "n1", ("x",), *amounts, 4, 5, 6.0, "d", ("j-0",), 7)
+    reason = FlatReason(Code.TASK_FAILED, "g", "root.q", "u1", "n1", ("x",), *amounts, 4, 5, 6.0, "d", ("j-0",), 7, 8.0)
     return JobRecord(
         id="j-full",
         spec=whole,

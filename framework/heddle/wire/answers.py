@@ -67,6 +67,7 @@ class Reason(Answer):
     allowed: int | float | None
     until: float | None
     detail: str | None
+    lends_at: float | None = None
 
     @classmethod
     def explaining(cls, reason: reasons.Reason, now: float) -> Self:

@@ -1,5 +1,7 @@
 """Why a job waits. A sentence says what stops it, with numbers, and what would free it."""
 
+from collections.abc import Sequence
+
 from heddle.core.values import waits
 from heddle.core.values.job_spec import RUNS_IMAGES
 from heddle.core.values.reasons import Code
@@ -18,7 +20,7 @@ def sentence(r: waits.Wait, now: float) -> str:
     if isinstance(r, waits.Hopeless):
         return _hopeless(r)
     if isinstance(r, waits.UnderLimit):
-        return _under_limit(r)
+        return _under_limit(r, now)
     if isinstance(r, waits.NotYet):
         return _not_yet(r, now)
     if isinstance(r, waits.UnderWay):
@@ -57,22 +59,14 @@ def _hopeless(r: waits.Hopeless) -> str:
             )
 
 
-def _under_limit(r: waits.UnderLimit) -> str:
+def _under_limit(r: waits.UnderLimit, now: float) -> str:
     match r:
-        case waits.AtLimit(shortage=short):
-            who = f"job {r.jobs[0]}, which is ahead," if r.jobs else _asker(r.group)
-            figures = (
-                f"{amounts(short.limit)}: {who} needs {amounts(short.needed)}, with {amounts(short.available)} left"
-            )
-            if r.code is not Code.CANNOT_BORROW:
-                owner = _capital(named(short.owner))
-                return f"{owner} is at its {LIMITS[r.code]} of {figures}. It goes on when running tasks end."
-            guarantee = figures if any(short.needed.values()) else f"nothing that {who} needs"
-            return (
-                "Tasks with `restartable: false` can't be preempted, so they may not borrow. "
-                f"Queue {short.owner.queue} is guaranteed {guarantee}. "
-                "Make them restartable to use the rest of the cluster."
-            )
+        case waits.AtLimit(code=Code.CANNOT_BORROW):
+            return _cannot_borrow(r)
+        case waits.AtLimit():
+            owner = _capital(named(r.shortage.owner))
+            then = "It goes on when running tasks end" if r.preempts_at is None else _prospect(r.preempts_at, now)
+            return f"{owner} is at its {LIMITS[r.code]} of {_figures(r)}. {then}."
         case waits.MaxRunningJobs():
             place = "Try again when one has ended."
             if r.place_in_line:
@@ -125,26 +119,14 @@ def _not_yet(r: waits.NotYet, now: float) -> str:
 def _under_way(r: waits.UnderWay, now: float) -> str:
     match r:
         case waits.Reserved():
-            others = f" ({counted(r.reservations, 'reservation')} in all)" if r.reservations != 1 else ""
-            lack = "waiting for Mesos's offer or its queue's maximum"
-            if r.missing:
-                lack = f"still missing {amounts(r.missing)}"
-            held = f"Node {r.host} is reserved for a task of {r.group}{others}: it holds {amounts(r.held)}"
-            if r.code is Code.PREEMPTING:
-                return f"{held}, and is {lack}. Other tasks are being preempted for it."
-            when = "when enough tasks there have ended" if r.starts_by is None else f"within {_to(r.starts_by, now)}"
-            return f"{held}, and is {lack}. It starts {when}."
+            return _reserved(r, now)
+        case waits.GangCollecting():
+            return _collecting(r, now)
         case waits.GangPacking():
             return (
                 f"Heddle is still searching for a way to fit the gang's {counted(r.gang_size, 'member')}, which "
                 "differ, on the nodes. If this lasts, they fit only just or not at all: ask for less, or add nodes."
             )
-        case waits.GangCollecting():
-            how = " Other tasks are being preempted for it." if r.preempting else ""
-            start = "It starts when enough running tasks have ended"
-            if r.starts_by is not None:
-                start = f"It is promised a start within {_to(r.starts_by, now)}"
-            return f"The gang holds room for {r.placed} of its {counted(r.members, 'member')}.{how} {start}."
         case waits.InSeries():
             return (
                 f"{r.group} has {counted(r.tasks, 'task')} in series, behind those that run. Some may be done already: "
@@ -168,8 +150,9 @@ def _under_way(r: waits.UnderWay, now: float) -> str:
 def _in_line(r: waits.InLine, now: float) -> str:
     match r:
         case waits.OtherQueuesFirst():
+            held = ", counting room that is held for waiting jobs" if r.counts_held else ""
             return (
-                f"Other queues go first: {r.queue} {_load(r.load)}, and {r.rival} {_load(r.rival_load)}. "
+                f"Other queues go first: {r.queue} {_load(r.load)}, and {r.rival} {_load(r.rival_load)}{held}. "
                 "The next room goes to the one that is furthest behind."
             )
         case waits.JobsAhead():
@@ -186,13 +169,7 @@ def _in_line(r: waits.InLine, now: float) -> str:
                 f"{r.queue} is not guaranteed that much. It starts when those queues leave enough unused."
             )
         case waits.RoomHeld():
-            held = f"The room on {r.host} that a task of {r.group} would fit is held for job {listed(r.jobs)}"
-            if r.starts_by is None:
-                return f"{held}, until it starts."
-            return (
-                f"{held}, which {'is expected to start' if r.expected else 'starts'} within {_to(r.starts_by, now)}. "
-                "A time_limit that ends before then can borrow it."
-            )
+            return _room_held(r, now)
         case waits.ResumingFirst():
             return (
                 f"Queue {r.queue} has tasks suspended on the nodes that {r.group} could use, such as {r.host}. "
@@ -254,6 +231,65 @@ def _for_room(r: waits.ForRoom, now: float) -> str:
                 f"The last was on {r.host}: {(r.message or 'no cause was given').rstrip('.')}. "
                 f"This counts against no job. The next try is in {_to(r.retry_at, now)}, and all go on once one works."
             )
+
+
+def _figures(r: waits.AtLimit) -> str:
+    short, who = r.shortage, f"job {r.jobs[0]}, which is ahead," if r.jobs else _asker(r.group)
+    return f"{amounts(short.limit)}: {who} needs {amounts(short.needed)}, with {amounts(short.available)} left"
+
+
+def _cannot_borrow(r: waits.AtLimit) -> str:
+    queue, asker, has_figures = r.shortage.owner.queue, _asker(r.group), any(r.shortage.needed.values())
+    if r.jobs:
+        figures = f" The queue is guaranteed {_figures(r)}." if has_figures else ""
+        return (
+            f"{_capital(asker)} can't be preempted, so it must leave room for job {r.jobs[0]} in the guarantee of "
+            f"queue {queue}.{figures} It waits at least until that job has started."
+        )
+    return (
+        "Tasks with `restartable: false` can't be preempted, so they may not borrow. "
+        f"Queue {queue} is guaranteed {_figures(r) if has_figures else f'nothing that {asker} needs'}. "
+        "Make them restartable to use the rest of the cluster."
+    )
+
+
+def _reserved(r: waits.Reserved, now: float) -> str:
+    others = f" ({counted(r.reservations, 'reservation')} in all)" if r.reservations != 1 else ""
+    lack = f"still missing {amounts(r.missing)}" if r.missing else "waiting for Mesos's offer or its queue's maximum"
+    held = f"Node {r.host} is reserved for a task of {r.group}{others}: it holds {amounts(r.held)}, and is {lack}."
+    held += _loans(r.borrowers)
+    if r.code is Code.PREEMPTING:
+        return f"{held} Other tasks are being preempted for it."
+    if r.starts_by is not None:
+        return f"{held} It starts within {_to(r.starts_by, now)}."
+    return f"{held} It starts when enough tasks there have ended." if r.missing else held
+
+
+def _collecting(r: waits.GangCollecting, now: float) -> str:
+    held = f"The gang holds room for {r.placed} of its {counted(r.members, 'member')}.{_loans(r.borrowers)}"
+    if r.preempting:
+        held += " Other tasks are being preempted for it."
+    if r.starts_by is not None:
+        return f"{held} It is promised a start within {_to(r.starts_by, now)}."
+    if r.placed == r.members:
+        return f"{held} It starts once Mesos has offered all of that room."
+    return f"{held} It starts when enough running tasks have ended."
+
+
+def _loans(borrowers: Sequence[str]) -> str:
+    return f" It has lent room to job {listed(borrowers)}, and may take that back to start." if borrowers else ""
+
+
+def _room_held(r: waits.RoomHeld, now: float) -> str:
+    held = f"The room on {r.host} that a task of {r.group} would fit is held for job {listed(r.jobs)}"
+    if r.starts_by is not None:
+        held += f", which {'is expected to start' if r.expected else 'starts'} within {_to(r.starts_by, now)}"
+        held += ". A time_limit that ends before then can borrow it"
+    elif r.lends_at is None:
+        held += ", until it starts"
+    if r.lends_at is None:
+        return f"{held}."
+    return f"{held}. In {_to(r.lends_at, now)} this job may borrow it, unless more room comes free for the holder."
 
 
 def _to(time: float, now: float) -> str:

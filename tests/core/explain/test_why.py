@@ -1,7 +1,9 @@
 """Each way to wait, as the user reads it."""
 
+import pytest
+
 from heddle.core.values import waits
-from heddle.core.values.events import Disconnected
+from heddle.core.values.events import Disconnected, Surveyed
 from heddle.core.values.reasons import Code
 from heddle.sim.cluster import ForeignUse, LoseNode
 from heddle.words import explain
@@ -171,3 +173,104 @@ def test_a_strict_task_whose_host_is_held_is_told_for_whom():
     large, small = rig.add(cpus=2, at=1), rig.add(at=2, **on_n0)
     rig.wait(10)
     assert (rig.why(small).code, rig.why(small).jobs) == (Code.ROOM_HELD, (large,))
+
+
+def test_a_gang_that_has_all_its_room_waits_for_offers_and_not_for_tasks():
+    rig = Rig("", nodes(3), offer_delay=1, quota={"cpus": 6000})
+    gang = rig.add(count=3, cpus=2, max_per_host=1, gang=True, at=20)
+    rig.run(20.5)
+    assert sentences(rig, gang) == [
+        "The gang holds room for 3 of its 3 members. It starts once Mesos has offered all of that room."
+    ]
+    rig.run(22)
+    assert rig.running(gang) == 3
+
+
+def test_a_task_that_has_all_its_room_waits_for_no_task():
+    reserved = waits.Reserved(Code.RESERVED, "work", "n0", {"cpus": 4000}, {}, 1, starts_by=None, borrowers=())
+    assert explain(reserved, 0).endswith("and is waiting for Mesos's offer or its queue's maximum.")
+
+
+@pytest.mark.parametrize("limit", ["quota", "max"])
+def test_a_starved_queue_under_a_shared_limit_is_told_when_it_may_preempt(limit):
+    rig = Rig(
+        "queues: {a: {}, b: {}}"
+        if limit == "quota"
+        else "queues: {p: {max: 50%, capacity: 50%, queues: {a: {}, b: {}}}}",
+        nodes(2),
+    )
+    if limit == "quota":
+        rig.do(Surveyed(rig.allocator.listings(), quota={"cpus": 4000}))
+    rig.add(queue="a", count=4)
+    job = rig.add(queue="b", at=1)
+    rig.run(11)
+    assert (rig.why(job).code, rig.why(job).preempts_at) == (Code.QUEUE_MAX, 31)
+    assert sentences(rig, job)[0].endswith("left. In 20s its queue may preempt what others have borrowed.")
+    rig.run(45)
+    assert rig.running(job) == 1
+
+
+def test_a_queue_at_its_own_maximum_is_not_told_of_preemption_for_its_sibling():
+    config = "queues: {p: {capacity: 50%, queues: {a: {capacity: 25%, max: {cpus: 1}}, b: {}}}, c: {}}"
+    rig = Rig(config, nodes(2))
+    capped = rig.add(queue="a", count=2)
+    rig.add(queue="c", count=7, at=1)
+    sibling = rig.add(queue="b", at=2)
+    rig.run(10)
+    assert sentences(rig, sibling)[-1].endswith("may preempt what others have borrowed.")
+    assert sentences(rig, capped)[0].endswith("It goes on when running tasks end.")
+
+
+@pytest.mark.parametrize("holder", [{"cpus": 4}, {"count": 4, "gang": True}], ids=["task", "gang"])
+def test_both_sides_of_a_loan_are_told_of_it(holder):
+    rig = Rig("reservations: {lend_after: 60s}", nodes(1))
+    rig.add(count=3)
+    large, unpreemptable, small = rig.add(at=1, **holder), rig.add(at=2, restartable=False), rig.add(at=2)
+    rig.run(11)
+    assert sentences(rig, small)[0].endswith(
+        f"held for job {large}. In 50s this job may borrow it, unless more room comes free for the holder."
+    )
+    assert sentences(rig, unpreemptable)[0].endswith(f"held for job {large}, until it starts.")
+    rig.run(70)
+    assert rig.starts(small) == [61]
+    assert f"It has lent room to job {small}, and may take that back to start." in sentences(rig, large)[0]
+
+
+@pytest.mark.parametrize(("time_limit", "lends_at"), [(600, 61), (60, None)])
+def test_a_loan_is_in_prospect_only_if_it_comes_before_the_holders_start(time_limit, lends_at):
+    rig = Rig("reservations: {lend_after: 60s}", nodes(1))
+    rig.add(count=3, time_limit=time_limit)
+    rig.add(cpus=4, at=1)
+    small = rig.add(at=2)
+    rig.run(11)
+    assert (rig.why(small).code, rig.why(small).lends_at) == (Code.ROOM_HELD, lends_at)
+    rig.run(62)
+    assert rig.starts(small) == [lends_at] * bool(lends_at)
+
+
+def test_a_share_that_counts_held_room_says_so():
+    rig = Rig("queues: {a: {}, b: {}}\npreemption: {enabled: false}", nodes(1))
+    rig.add(queue="a", count=3)
+    rig.add(queue="a", cpus=2, at=1)
+    rig.add(queue="b", count=2, at=2)
+    job = rig.add(queue="a", at=3)
+    rig.run(5)
+    assert "of its guarantee, counting room that is held for waiting jobs. The next" in " ".join(sentences(rig, job))
+
+
+@pytest.mark.parametrize(
+    ("amounts", "figures"),
+    [
+        ([{}, {}, {}], ""),
+        (
+            [{"cpus": 3000}, {"cpus": 2000}, {"cpus": 4000}],
+            " The queue is guaranteed 4 cpus: job j1, which is ahead, needs 3 cpus, with 2 cpus left.",
+        ),
+    ],
+)
+def test_a_task_that_cannot_borrow_is_told_for_whom_the_guarantee_is_kept(amounts, figures):
+    reason = waits.AtLimit(Code.CANNOT_BORROW, "work", waits.Shortage(waits.Owner("root.a"), *amounts), ("j1",))
+    assert explain(reason, 0) == (
+        "A task of work can't be preempted, so it must leave room for job j1 in the guarantee of queue root.a."
+        f"{figures} It waits at least until that job has started."
+    )

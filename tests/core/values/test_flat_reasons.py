@@ -36,7 +36,7 @@ def test_the_table_names_only_facts_that_exist():
         (endings.GangTimeout(placed=0, members=4), {"count": 0, "allowed": 4}),
         (endings.DependencyFailed("j-1", JobState.KILLED), {"names": ("j-1",), "detail": "killed"}),
         (waits.GangTooBig({}, {}, gang_size=4, would_fit=1), {"needed": {}, "available": {}, "count": 4, "allowed": 1}),
-        (waits.GangCollecting(1, 4, 9.0, True), {"count": 1, "allowed": 4, "until": 9.0, "detail": "preempting"}),
+        (waits.GangCollecting(1, 4, 9.0, True, ()), {"count": 1, "allowed": 4, "until": 9.0, "detail": "preempting"}),
         (
             refusals.MaxJobs(waits.Owner("root", "g1", "group"), unfinished=3, maximum=2),
             {"queue": "root", "who": "g1", "detail": "group", "count": 3, "allowed": 2},

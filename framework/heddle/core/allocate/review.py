@@ -77,6 +77,14 @@ def on_packing_due(state: State, job: Job, packing: Packing) -> None:
         on_timer(state, hold)
 
 
+def lends_at(state: State, hold: Hold) -> float:
+    """Returns when the hold begins to lend if it makes no more progress, or infinity."""
+    policy, wait = state.policy, hold.ask.hold_wait
+    if hold.urgent or not (policy.preemption.takes_victims and policy.reservations.backfill):
+        return math.inf
+    return wait.idle_since + policy.reservations.lend_after if wait and wait.idle_since is not None else math.inf
+
+
 def _review(state: State, hold: Hold, freed: Collection[Node]) -> None:
     ask = hold.ask
     request = checks.request_of(state, ask, hold)
@@ -219,9 +227,9 @@ def _review_waiting(state: State, request: Request, hold: Hold) -> float:
         times.append(stalls_at := hold.progress_at + policy.reservations.patience * 2 ** min(wait.stalls, 30))
         if now >= stalls_at and not hold.ready:
             holds.stall(state, hold)
-    if not wait.lending and policy.preemption.takes_victims and policy.reservations.backfill:
-        times.append(lends_at := wait.idle_since + policy.reservations.lend_after)
-        if now >= lends_at:
+    if not wait.lending:
+        times.append(due := lends_at(state, hold))
+        if now >= due:
             holds.lend(state, ask)
     if (wait.lending or ask.job.id in state.holds.borrowers) and hold in ask.holds:
         times.append(_review_loans(state, request, hold))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache, partial, reduce
-from itertools import chain
+from itertools import chain, takewhile
 
 from heddle.core.accounting import guarantees, starvation
-from heddle.core.allocate import gangs
+from heddle.core.allocate import gangs, review
 from heddle.core.explain.turn import NAMED, TurnInquiry
 from heddle.core.lifecycle import feasibility
 from heddle.core.model.accounts import QueuePartition
@@ -16,7 +16,7 @@ from heddle.core.model.jobs import Ask
 from heddle.core.model.nearest import Nearest
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import checks, gang_fit, holds, timeline
+from heddle.core.plan import checks, gang_fit, holds, precedence, timeline
 from heddle.core.plan.checks import NodeBlocker, NodeRule
 from heddle.core.preempt import round as preemption
 from heddle.core.preempt.victims import Candidates
@@ -65,10 +65,13 @@ class NodeInquiry:
             return False
         return any((node.vacant() - timeline.available_on(node)) & CPUS for node in hold.nodes if node.usable)
 
-    def preemption_prospect(self, ask: Ask) -> tuple[float | None, list[Reason]]:
-        """Returns when preemption may act for the ask or, if that time has passed, why it has not."""
+    def preemption_prospect(self, ask: Ask, under: QueuePartition | None = None) -> tuple[float | None, list[Reason]]:
+        """Returns when preemption may act for the ask or, if that time has passed, why it has not.
+
+        If the maximum of the queue `under` stops the ask, only victims in that queue can help.
+        """
         state, policy = self._state, self._state.policy.preemption
-        levels = list(guarantees.levels(ask.leaf))
+        levels = list(takewhile(lambda each: each is not under, guarantees.levels(ask.leaf)))
         starved = [each for each in levels if each.starvation.timer and guarantees.covers(each, ask.step)]
         parents = [each.parent for each in levels if each.parent]
         if not starved or not any(self._has_borrowed(parent, ask) for parent in parents):
@@ -106,7 +109,7 @@ class NodeInquiry:
         else:
             preempts_at, no_victims = self.preemption_prospect(ask)
             if isinstance(blocker, Hold):
-                yield _held(name, node, blocker)
+                yield _held(self._state, ask, node, blocker)
             yield from self._turn.others_first(ask, node)
             if blocker is NodeRule.NO_ROOM:
                 host, vacant = node.agent.hostname, self._state.dimensions.unpack(node.unused())
@@ -139,7 +142,7 @@ class NodeInquiry:
         elif ahead:
             yield gang_ahead(min(ahead, key=lambda hold: hold.rank))
         elif held := next(((n, hold) for n, hold in blockers if isinstance(hold, Hold)), None):
-            yield _held(ask.spec.name, *held)
+            yield _held(state, ask, *held)
         elif unheld.complete:
             short = (each for each, size in unheld.taken.items() if not fits(size, each.vacant()))
             yield _no_offer(ask, next(short, node))
@@ -205,10 +208,21 @@ def _spread_limit(ask: Ask, node: Node) -> Reason:
     return waits.SpreadLimit(spec.name, spec.max_per_rack or 0, "rack")
 
 
-def _held(group: str, node: Node, hold: Hold) -> Reason:
+def _held(state: State, ask: Ask, node: Node, hold: Hold) -> Reason:
     jobs = tuple(sorted(holds.holders(node), key=lambda each: each != hold.ask.job.id)) or (hold.ask.job.id,)
     starts_by = hold.start if hold.start < math.inf and not hold.urgent else None
-    return waits.RoomHeld(group, node.agent.hostname, jobs, starts_by, expected=bool(hold.ask.job.estimate_cap))
+    expected = bool(hold.ask.job.estimate_cap)
+    return waits.RoomHeld(ask.spec.name, node.agent.hostname, jobs, starts_by, expected, _lends_at(state, ask, node))
+
+
+def _lends_at(state: State, ask: Ask, node: Node) -> float | None:
+    """Returns when all the holds that keep the ask off the node will lend to it, if that is before any recalls."""
+    request = checks.request_of(state, ask)
+    in_the_way = [hold for hold in node.claims if hold.binding and not precedence.outranks(request, hold, node)]
+    if not (in_the_way and all(precedence.would_lend(hold, ask) for hold in in_the_way)):
+        return None
+    due = max(review.lends_at(state, hold) for hold in in_the_way)
+    return due if state.now < due < min(hold.start for hold in in_the_way) - state.policy.preemption.grace else None
 
 
 def _locality(ask: Ask) -> Iterator[Reason]:

@@ -80,7 +80,10 @@ def _where_paths_part(ask: Ask, other: Ask) -> QueuePartition:
 
 
 def _queue_ahead(ask: Ask, own: QueuePartition, rival: QueuePartition) -> Reason:
-    return waits.OtherQueuesFirst(ask.spec.name, own.queue.path, _load(own), rival.queue.path, _load(rival))
+    counts_held = any(each.reserved and each.absolute_capacity for each in (own, rival))
+    return waits.OtherQueuesFirst(
+        ask.spec.name, own.queue.path, _load(own), rival.queue.path, _load(rival), counts_held
+    )
 
 
 def _load(partition: QueuePartition) -> float | None:

@@ -3,14 +3,17 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 
 from heddle.core.accounting import guarantees, limits, ordering
+from heddle.core.accounting.limits import OverLimit
 from heddle.core.explain.estimate import Estimates
 from heddle.core.explain.nodes import NodeInquiry, gang_ahead
 from heddle.core.explain.turn import NAMED
 from heddle.core.lifecycle import feasibility
+from heddle.core.model.accounts import QueuePartition
 from heddle.core.model.holds import Hold, HoldKind
 from heddle.core.model.jobs import Ask, Gate, Job
 from heddle.core.model.state import State
@@ -92,10 +95,10 @@ class Inquiry:
         if hold and not (blocker and not hold.urgent and not hold.promised):
             yield self._holding(hold)
         elif blocker:
-            yield limits.explain(state, ask, blocker)
+            yield self._at_limit(ask, blocker)
         if not blocker and ask.wanting and not (hold and not hold.charged):
             if hold and (blocker := checks.check_limits(checks.request_of(state, ask))):
-                yield limits.explain(state, ask, blocker)
+                yield self._at_limit(ask, blocker)
             elif not state.offers.connected:
                 yield waits.NoMaster()
             else:
@@ -114,6 +117,13 @@ class Inquiry:
         if not (hold and (hold.urgent or hold.promised)) and (start := self._estimates.start_of(ask, hold)):
             yield waits.ExpectedStart(group, start)
 
+    def _at_limit(self, ask: Ask, blocker: OverLimit) -> Reason:
+        """Preemption can make room under a queue's maximum or the quota, but never under a user's limit or a cap."""
+        reason = limits.explain(self._state, ask, blocker)
+        if not isinstance(blocker.account, QueuePartition):
+            return reason
+        return replace(reason, preempts_at=self._nodes.preemption_prospect(ask, under=blocker.account)[0])
+
     def _nearest_hold(self, ask: Ask) -> Hold | None:
         """Returns the hold that is nearest to starting. One on standby counts only while it keeps something idle."""
         shown = [hold for hold in ask.holds if hold.charged] or [hold for hold in ask.holds if self._nodes.keeps(hold)]
@@ -130,8 +140,11 @@ class Inquiry:
         earlier = (other for node in hold.nodes for other in node.claims if other.rank < hold.rank and other.charged)
         if ask.task_class.gang and starts_by is None and (ahead := next((h for h in earlier if h.collects), None)):
             return gang_ahead(ahead)
+        loans = (each for each in self._state.holds.borrowers.get(ask.job.id, ()) if each.node in hold.nodes)
+        borrowers = tuple(dict.fromkeys(each.ask.job.id for each in loans if not each.record.stopping))[:NAMED]
         if ask.task_class.gang:
-            return waits.GangCollecting(placeholders.of_hold(hold), ask.job.spec.task_count, starts_by, preempting)
+            placed, members = placeholders.of_hold(hold), ask.job.spec.task_count
+            return waits.GangCollecting(placed, members, starts_by, preempting, borrowers)
         node = hold.slots[0].node
         return waits.Reserved(
             Code.PREEMPTING if preempting else Code.RESERVED,
@@ -141,6 +154,7 @@ class Inquiry:
             missing=unpack(lacking(ask.size, node.vacant())),
             reservations=max(1, ask.held),
             starts_by=starts_by,
+            borrowers=borrowers,
         )
 
 

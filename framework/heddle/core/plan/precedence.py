@@ -66,8 +66,13 @@ def passes_in_leaf(ask: Ask, hold: Hold) -> bool:
 
 def may_borrow(ask: Ask, hold: Hold) -> bool:
     """Returns whether the hold lends its resources to the ask, which will be preempted when the holder can start."""
+    return hold.ask.lending and would_lend(hold, ask)
+
+
+def would_lend(hold: Hold, ask: Ask) -> bool:
+    """Returns whether the ask is one that may borrow from the hold, once that lends."""
     holder = hold.ask
-    if hold.recalled or not (holder.lending and holder.job is not ask.job and is_preemptable(ask)):
+    if hold.recalled or holder.job is ask.job or not is_preemptable(ask):
         return False
     if ask.span < math.inf and hold.planned:
         return False  # its time limit says that it would have to be preempted

@@ -14,7 +14,7 @@ from heddle.core.values.waits import Owner, Shortage
 FIELDS = {
     "who": "user",
     "node": "host",
-    "jobs": "job",
+    "jobs": "borrowers job",
     "names": "absent dependency groups index leaves places report requirements rival task_names under_leaf usable",
     "needed": "missing",
     "available": "held",
@@ -22,8 +22,8 @@ FIELDS = {
     " tasks total unfinished wanted",
     "allowed": "given last_index lifetime maximum members rival_load would_fit",
     "until": "by_age_at given_up_at preempts_at relaxes_at retry_at starts_at starts_by",
-    "detail": "cap destination expected fair label message must_stay per preempting preemption relaxes_to state"
-    " withheld",
+    "detail": "cap counts_held destination expected fair label message must_stay per preempting preemption relaxes_to"
+    " state withheld",
 }
 FIELD_OF = {fact: field for field, facts in FIELDS.items() for fact in facts.split()}
 LISTS = ("jobs", "names")  # these take several facts, in order

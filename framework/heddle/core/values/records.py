@@ -116,6 +116,7 @@ class FlatReason:
     detail: str | None = None
     jobs: tuple[str, ...] = ()
     place_in_line: int | None = None
+    lends_at: float | None = None
 
     @property
     def public_names(self) -> list[str]:

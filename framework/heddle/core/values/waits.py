@@ -63,6 +63,7 @@ class AtLimit(Facts):
     group: str | None
     shortage: Shortage
     jobs: tuple[str, ...]  # those ahead, for which the rest is kept
+    preempts_at: float | None = None
 
 
 class MaxRunningJobs(Facts, code=Code.MAX_RUNNING_JOBS):
@@ -126,6 +127,7 @@ class Reserved(Facts):
     missing: Amounts
     reservations: int
     starts_by: float | None
+    borrowers: tuple[str, ...]
 
 
 class InSeries(Facts, code=Code.IN_SERIES):
@@ -158,6 +160,7 @@ class GangCollecting(Facts, code=Code.GANG_COLLECTING):
     members: int
     starts_by: float | None
     preempting: bool
+    borrowers: tuple[str, ...]
 
 
 class GangPacking(Facts, code=Code.GANG_PACKING):
@@ -175,6 +178,7 @@ class OtherQueuesFirst(Facts, code=Code.OTHER_QUEUES_FIRST):
     load: float | None  # the part of its guarantee that it uses, if it has one
     rival: str
     rival_load: float | None
+    counts_held: bool  # either load includes room that is only held
 
 
 class JobsAhead(Facts, code=Code.JOBS_AHEAD):
@@ -201,6 +205,7 @@ class RoomHeld(Facts, code=Code.ROOM_HELD):
     jobs: tuple[str, ...]
     starts_by: float | None
     expected: bool  # that start is no promise, since a shorter job may yet go first
+    lends_at: float | None  # from when this job may borrow the room, unless a holder makes progress
 
 
 class ResumingFirst(Facts, code=Code.RESUMING_FIRST):
