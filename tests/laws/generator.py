@@ -14,6 +14,7 @@ GIB = 1024
 ENDLESS = 100_000  # tasks
 SHORTEST_FROM = 10_000  # from this seed on, most leaves that would be `fifo` are `shortest`
 SERIES_FROM = 1_000_000  # from this seed on, some jobs begin with brief tasks, which run in series
+BACKLOGS_FROM = 2_000_000  # from this seed on, none do, and every leaf has an endless backlog behind its other jobs
 ATTEMPTS = 300  # about so many keep a cluster full for a whole run
 FIRST_TRY_FAILS = Failure(frozenset({1, 2}))
 PERCENTAGES = {
@@ -42,8 +43,9 @@ class _Generator:
     def __init__(self, seed):
         self._dice = dice = random.Random(seed)
         self._pick = dice.choice
-        self._with_shortest = seed >= SHORTEST_FROM
-        self._with_brief_tasks = seed >= SERIES_FROM
+        self._with_shortest = SHORTEST_FROM <= seed < BACKLOGS_FROM
+        self._with_brief_tasks = SERIES_FROM <= seed < BACKLOGS_FROM
+        self._with_backlogs = seed >= BACKLOGS_FROM
         self._steady = self._chance(0.1)  # no task ends by itself, so preemption has to come to rest
         self._span = 4000.0 if self._steady else self._pick([2400.0, 3600.0])
         self._limited = self._pick([0, 0.3, 0.3, 0.7, 1])  # the part of the jobs that have a time limit
@@ -56,7 +58,7 @@ class _Generator:
         self._quota = self._some_quota() if self._chance(0.2) else None
 
     def workload(self):
-        policy = Policy(QueueSpec("root", self._queues("", self._pick([1, 2, 2, 2, 2, 3, 3]))))
+        policy = Policy(QueueSpec("root", self._queues("", self._pick([1 + self._with_backlogs, 2, 2, 2, 2, 3, 3]))))
         arrivals = [each for leaf in self._leaves for each in self._background(leaf)]
         arrivals += [self._arrival(self._pick(self._leaves)) for _ in range(self._dice.randint(3, 8))]
         if self._with_brief_tasks:
@@ -169,6 +171,9 @@ class _Generator:
     def _background(self, leaf):
         """Returns what keeps a leaf busy: one endless job, a stream of short ones, or nothing."""
         kind, start = self._pick(["endless", "endless", "stream", None]), self._pick([0.0, 0.0, self._time(0.3)])
+        if self._with_backlogs:
+            endless = self._arrival(leaf, 0.0, "small", ENDLESS)
+            return [replace(endless, spec=replace(endless.spec, priority=-1))]
         if kind == "endless":
             return [self._arrival(leaf, start, self._pick(["small", "small", "small", "large"]), ENDLESS)]
         if kind == "stream" and not self._steady:

@@ -123,6 +123,7 @@ class History:
         state.plans = {job: start for job, start in state.plans.items() if job not in views}
         state.plans |= {job: start for job, start in expected.items() if job in state.estimates.due}
         state.yielding = state.yielding - views.keys() | {job for job, each in said if each.code == "guarantees_first"}
+        state.put_off = state.put_off - views.keys() | {job for job, each in said if each.code == "guarantee_full"}
 
     def last_until(self, now):
         """Lets time pass. The end of a `max_wait`, or of the wait for a lost node, is a moment in any case."""

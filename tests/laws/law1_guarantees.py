@@ -5,6 +5,7 @@ from itertools import pairwise
 from tests.laws.preemption import node_to_reclaim
 from tests.laws.sizes import RESOURCES, fits, plus, times, total, words
 
+DIVIDE_AFTER = 1.0  # guarantees follow a change of the nodes within this time
 BACK_OFF = 180.0  # a queue waits so long to preempt when another framework has twice taken what was freed for it
 
 
@@ -30,6 +31,8 @@ def _check_delivery(history, verdict):
         state, earlier, owed_since = moment.after, owed_since, {}
         for job in state.waiting:
             count = _steps_within_guarantee(state, job, _being_delivered(history, state, job))
+            if state.must_leave_room(job):
+                continue
             if not (count and state.capacity.feasible(job) and (node := node_to_reclaim(state, job))):
                 continue
             verdict.exercised[1, "borrowed work was in the way of guaranteed work"] += job not in earlier
@@ -64,9 +67,11 @@ def _being_delivered(history, state, job):
 
 
 def _check_shielding(history, verdict):
+    divided_at = 0.0
     for moment in history.moments:
         state = moment.after
-        for attempt in moment.launched:
+        divided_at = moment.time + DIVIDE_AFTER if moment.nodes_changed and moment.time else divided_at
+        for attempt in moment.launched if moment.time >= divided_at else ():
             job = attempt.job
             if job.restartable or job.leaf in state.capacity.alone:
                 continue

@@ -22,7 +22,7 @@ class _Clock:
         self._seniors = set()  # the jobs that were first or held room before it. Each may start once before it
         self._predecessors = {each for each in earlier_firsts if each.leaf == job.leaf}  # they may have stayed first
         self._capacity = moment.after.capacity
-        self.waited = False
+        self.waited, self._put_off_at = False, math.inf
         self._note_seniors(moment, earlier_firsts)
         self._start(moment)
 
@@ -63,19 +63,39 @@ class _Clock:
 
     def _displaced(self, moment):
         state, job = moment.after, self.job
+        self._put_off_at = min(self._put_off_at, self.due) if job in state.put_off else math.inf
         self._nodes.update(node for node, holders in state.held.items() if job in holders)
         for attempt in moment.launched:
             taken = _takes_held_room(self._history, moment, attempt, job, self._nodes | moment.before.held.keys())
             lent = attempt.job.leaf == job.leaf and job.id in attempt.borrowed_from  # so it can be taken back
-            if taken and (job in state.yielding or (not lent and _may_pass(self._history, moment, attempt.job, job))):
+            if (
+                taken
+                and not _can_take_back(state, job, attempt)
+                and (job in state.yielding or (not lent and _may_pass(self._history, moment, attempt.job, job)))
+            ):
                 self._intruders[attempt] = moment.before.fits_some_guarantee(attempt.job)
         if job in state.yielding and _guarantees_leave_no_room(state, job):
+            return True
+        if job in state.put_off and any(self._overtakes_for_good(each) for each in state.live):
             return True
         return any(
             (attempt.job.leaf == job.leaf or job in state.yielding) and (fitted or _is_guaranteed(state, attempt))
             for attempt, fitted in self._intruders.items()
             if attempt in state.live
         )
+
+    def _overtakes_for_good(self, attempt):
+        """Returns whether the attempt can't be preempted, and started in the job's leaf before the job was due."""
+        later = self.started < attempt.launched <= self._put_off_at
+        return later and attempt.job.leaf == self.job.leaf and not attempt.job.restartable
+
+
+def _can_take_back(state, job, attempt):
+    """Returns whether the job has a guarantee from which it could preempt an attempt that takes its room."""
+    rival = attempt.job
+    if not rival.restartable or state.left_out(rival):
+        return False
+    return state.could_enter_guarantee(job, rival, lambda queue: _wanted_below(state, job, queue))
 
 
 def _check_first_jobs(history, verdict):
@@ -214,7 +234,7 @@ def is_void(history, moment, job, nodes, start):
     state = moment.after
     if job not in state.waiting or (job in state.yielding and _guarantees_leave_no_room(state, job)):
         return True
-    if job in state.yielding and _has_a_guaranteed_borrower(state, job):
+    if job in state.yielding | state.put_off and _has_a_guaranteed_borrower(state, job):
         return True
     if moment.nodes_changed and (state.capacity.limit or not nodes.isdisjoint(moment.nodes_changed)):
         return True
@@ -229,7 +249,8 @@ def is_void(history, moment, job, nodes, start):
         for victim in moment.stopped
         if victim.made_way_for not in (None, job.id) and _touches(moment.after, victim, job, nodes)
     )
-    if job in state.yielding:  # a guarantee is judged when the room is claimed, also if nobody has to die for it
+    # A guarantee is judged when the room is claimed, also if nobody has to die for it.
+    if job in state.yielding | state.put_off:
         claiming = (each for each, view in moment.views.items() if "preempting" in [r.code for r in view.reasons])
         rivals.update(
             each for each in claiming if each is not job and any(each in state.held.get(n, ()) for n in nodes)
@@ -254,7 +275,8 @@ def _touches(state, attempt, job, nodes):
 def _takes_held_room(history, moment, attempt, job, nodes):
     by_preemption = _has_just_preempted(history, moment, attempt.job)
     # A guarantee of only GPUs takes room that nobody sees held, rather than preempt the job a moment later.
-    if moment.after.left_out(attempt.job) and not job.size[GPUS]:
+    # So may any guaranteed work that the job says goes first.
+    if job in moment.after.yielding or (moment.after.left_out(attempt.job) and not job.size[GPUS]):
         nodes = {*nodes, *(name for task in job.tasks for name in moment.after.capacity.hosts(task))}
     return by_preemption or bool(attempt.borrowed_from) or _touches(moment.after, attempt, job, nodes)
 

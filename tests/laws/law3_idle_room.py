@@ -156,7 +156,7 @@ def _check_loans(history, verdict):
 
 def _as_a_guarantee_leaves_it(state, holder, promise):
     """Guaranteed work may have taken held room, and not yet have its offer. The second law checks that it starts."""
-    later = holder in state.yielding and state.promises[holder].until > promise.until
+    later = holder in state.yielding | state.put_off and state.promises[holder].until > promise.until
     return state.promises[holder] if later else promise
 
 

@@ -5,12 +5,12 @@ from bisect import bisect_left
 from tests.laws.sizes import GPUS, NOTHING, minus, plus, total, words
 from tests.laws.state import as_victims, charge, within
 
-# After the last change, kept room may be lent once, and then so many rounds of preemption may follow each other.
+# After the last change, two first jobs may lend in turn, and then so many rounds of preemption may follow each other.
 ROUNDS_TO_REST = 10
 
 
 def check(history, verdict):
-    rest = history.lend_after + ROUNDS_TO_REST * (history.delay + history.grace + history.slack)
+    rest = 2 * history.lend_after + ROUNDS_TO_REST * (history.delay + history.grace + history.slack)
     times, steady_since, preempted = [moment.time for moment in history.moments], 0.0, False
     for moment in history.moments:
         if (
@@ -89,19 +89,21 @@ def _right_to_take(history, moment, victim, usage):
             return "was borrowed"
         if state.left_out(asker) and not victim.size[GPUS]:
             return "used no GPU"
-    if asker.leaf == job.leaf and _has_overtaken(state, victim, asker, usage):
-        return "had overtaken its queue's first job"
+    if _has_overtaken(state, victim, asker, usage):
+        return "had overtaken a first job"
     return None
 
 
 def _has_overtaken(state, victim, first, usage):
     """Returns whether the victim came after a job that has nothing running, and keeps it out of a guarantee."""
-    guarantee, job = state.capacity.guarantee[first.leaf], victim.job
+    job, guarantees = victim.job, state.capacity.guarantee
+    level = next((queue for queue in first.path[:-1] if within(guarantees[queue], first.size, first.size)), None)
+    if level not in job.path or not (job.leaf == first.leaf or state.is_borrowed(job, victim.size, first, usage)):
+        return False
     passed = first is not job and victim.attempts[0].launched >= first.submitted
     idle = not any(each.job is first and not stopping for each, stopping in state.live.items())
-    starting = [each.size for each in state.holders if each.leaf == first.leaf and each is not first]
-    wanted = total([usage[first.leaf], first.size, *starting])
-    return passed and idle and within(guarantee, first.size, first.size) and not within(guarantee, wanted, first.size)
+    starting = [each.size for each in state.holders if level in each.path and each is not first]
+    return passed and idle and not within(guarantees[level], total([usage[level], first.size, *starting]), first.size)
 
 
 def _asker_fits(moment, asker, job):

@@ -176,7 +176,8 @@ def _cannot_borrow(facts, job, reason):
     """it is not restartable, and would take its queue past its guarantee, after the jobs that it names"""
     ahead = total(each.size for each in facts.named(reason) if each in facts.state.waiting and not each.restartable)
     fitting = (facts.state.fits_guarantee(job, queue, plus(facts.held_under(queue), ahead)) for queue in job.path[:-1])
-    return not job.restartable and job.leaf not in facts.capacity.alone and not all(fitting)
+    too_much = not all(fitting) or facts.state.must_leave_room(job)
+    return not job.restartable and job.leaf not in facts.capacity.alone and too_much
 
 
 def _held(facts, job, reason):
@@ -217,6 +218,7 @@ CLAIMS = {
     "jobs_ahead": _jobs_ahead,
     "shortest_first": _shortest_first,
     "gang_ahead": _gang_ahead,
+    "guarantee_full": _guarantees_first,
     "never_fits": _too_big,
     "gang_too_big": _too_big,
     "no_matching_node": _no_matching_node,

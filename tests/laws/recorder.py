@@ -152,7 +152,7 @@ class Recorder(Cluster):
             self._sampled_at, watched = then, [jobs[key] for key in scheduler.jobs]
         elif self._changed or held != state.held:
             watched = [job for holders in held.values() for job in holders]
-            watched += [*state.promises, *state.yielding, *self._unoffered]
+            watched += [*state.promises, *state.yielding, *state.put_off, *self._unoffered]
             if len(state.capacity.guarantee) > 2:  # with a single queue, nobody else has a guarantee
                 watched += state.firsts
         elif not (watched := self._unoffered):

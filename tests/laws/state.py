@@ -35,13 +35,14 @@ class State:
         self.promises = {}  # by job: the reason that gives its promised start
         self.plans = {}  # by job that holds room: the start that would be promised, but that a shorter job may put off
         self.yielding = frozenset()  # the jobs whose reasons include `guarantees_first`
+        self.put_off = frozenset()  # likewise for `guarantee_full`
 
     def copy(self):
         new = State.__new__(State)
         for name in ("live", "terms", "ready", "waiting", "running", "unused", "charged", "usage"):
             setattr(new, name, getattr(self, name).copy())
         new.capacity, new.held, new.promises, new.yielding = self.capacity, self.held, self.promises, self.yielding
-        new.under_way, new.estimates, new.plans = self.under_way, self.estimates, self.plans
+        new.under_way, new.estimates, new.plans, new.put_off = self.under_way, self.estimates, self.plans, self.put_off
         return new
 
     def resize(self, capacity):
@@ -198,7 +199,19 @@ class State:
 
     def surely_may_start(self, job):
         allowed = job.restartable or job.leaf in self.capacity.alone or self.fits_guarantee(job)
-        return allowed and self.capacity.feasible(job)
+        return allowed and self.capacity.feasible(job) and not self.must_leave_room(job)
+
+    def must_leave_room(self, job):
+        """Returns whether the job can't be preempted, and would keep a first job that is put off from its guarantee."""
+        firsts = () if job.restartable else (each for each in self.put_off if each.leaf == job.leaf and each is not job)
+        wanted = ((each.size, total([each.size, job.size, *self.non_restartable(job.leaf)])) for each in firsts)
+        return any(not within(self.capacity.guarantee[job.leaf], used, size) for size, used in wanted)
+
+    def could_enter_guarantee(self, job, against, wanted):
+        """Returns the job's lowest queue whose guarantee covers what is `wanted` of it, unless it has both jobs."""
+        levels = (queue for queue in job.path[:-1] if queue not in self.capacity.alone)
+        fitting = (queue for queue in levels if within(self.capacity.guarantee[queue], wanted(queue), job.size))
+        return None if (level := next(fitting, None)) in against.path else level
 
 
 def within(guarantee, used, size):

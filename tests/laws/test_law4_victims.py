@@ -70,7 +70,7 @@ def test_a_gpu_guarantee_takes_only_tasks_that_use_no_gpu_from_within_a_guarante
     assert story.breaks(4) == found
 
 
-@pytest.mark.parametrize(("at", "found"), [(1000, []), (1100, ["no_rest"])])
+@pytest.mark.parametrize(("at", "found"), [(1600, []), (1700, ["no_rest"])])
 def test_preemption_stops_some_time_after_the_last_change(at, found):
     story = Story()
     borrower, asker = story.job("b", cpus=4), story.job("a")

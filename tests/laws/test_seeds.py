@@ -3,12 +3,13 @@
 import pytest
 
 from tests.laws.__main__ import main
-from tests.laws.generator import SERIES_FROM, SHORTEST_FROM, generate
+from tests.laws.generator import BACKLOGS_FROM, SERIES_FROM, SHORTEST_FROM, generate
 from tests.laws.recorder import judge
 
 SEEDS = range(40)
 SHORTEST = range(SHORTEST_FROM, SHORTEST_FROM + 20)
 SERIES = range(SERIES_FROM + 11, SERIES_FROM + 17)
+BACKLOGS = [BACKLOGS_FROM + each for each in (0, 1, 106, 142, 318)]
 # Each of these has shown a fault that is rare among the others.
 TELLING = [301, 331, 442, 445, 473, 533, 540, 633, 671, 697, 702, 928, 947, 1009, 1125, 1160, 1176, 1343, 1379, 1641]
 TELLING += [1953, 2032, 2054, 2111, 2293, 2416, 2487, 2493, 2530, 3552, 3695, 4249, 4339, 4416, 4455]
@@ -16,13 +17,21 @@ TELLING += [1010, 1112, 1581, 3628, 1143, 1786, 3318, 4070, 10044, 10516, 10640,
 TELLING += [258, 1420, 1972, 2569, 3091, 4328, 5341, 5559, 7396, 10423, 10452, 1_000_036, 1_000_188]
 TELLING += [5385, 5581, 5930, 6082, 6710, 7239, 7997, 10900, 1183, 2489, 2945, 3488, 4165, 4615, 4737, 4111]
 TELLING += [494, 587, 960, 1935, 2324, 2687, 3122, 3355, 3540, 3753, 4092, 4144, 4549, 243, 2045, 2315, 2920, 4839]
+TELLING += [522, 992, 20967, 30706]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("seeds", "budget"),
-    [(SEEDS, None), ([*range(20), 51, 251, 537, 793], 1), (TELLING, None), (SHORTEST, None), (SERIES, None)],
-    ids=["first", "budget 1", "telling", "shortest", "series"],
+    [
+        (SEEDS, None),
+        ([*range(20), 51, 251, 537, 793, 911], 1),
+        (TELLING, None),
+        (SHORTEST, None),
+        (SERIES, None),
+        (BACKLOGS, None),
+    ],
+    ids=["first", "budget 1", "telling", "shortest", "series", "backlogs"],
 )
 def test_the_scheduler_keeps_the_five_laws(seeds, budget):
     violations = [each for seed in seeds for each in judge(generate(seed), seed, budget=budget)[1].violations]

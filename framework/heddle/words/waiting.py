@@ -168,6 +168,11 @@ def _in_line(r: waits.InLine, now: float) -> str:
                 f"Work within other queues' guarantees has taken room that {r.group or 'the gang'} held, because "
                 f"{r.queue} is not guaranteed that much. It starts when those queues leave enough unused."
             )
+        case waits.GuaranteeFull():
+            return (
+                f"Work within other queues' guarantees runs in room that {r.group or 'the gang'} holds. It can take "
+                f"that back once it fits the guarantee of {r.queue}, for which it may preempt later jobs there."
+            )
         case waits.RoomHeld():
             return _room_held(r, now)
         case waits.ResumingFirst():

@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+import pytest
+
 from heddle.core.values.events import HoldJob
 from heddle.core.values.reasons import Code
 from heddle.core.values.records import Level
-from heddle.sim.cluster import AddNode
+from heddle.sim.cluster import AddNode, Run
 from tests.core.rig import ADMIN, Rig, group, node, nodes
 
 RACKS = [node("n1", 1, "r1"), node("n2", 1, "r1"), node("n3", 1, "r2"), node("n4", 1, "r2")]
@@ -207,3 +209,15 @@ def test_an_offer_that_is_held_for_a_first_job_gives_no_turn_to_each_waiting_job
     rig.wait(20)
     assert (rig.why(first).code, rig.running(older)) == (Code.RESERVED, 1)
     assert sum(rig.scheduler.state.jobs[job].asks[0].locality.last_turn[0] >= 20 for job in backlog) <= 1
+
+
+@pytest.mark.parametrize("offer_delay", [0, 0.5])
+def test_what_a_queue_holds_does_not_send_its_guaranteed_room_to_a_borrower(offer_delay):
+    rig = Rig("queues: {a: {}, b: {}}", nodes(4, 8), offer_delay=offer_delay)
+    rig.add(queue="b", count=4, max_per_host=1)
+    rig.add(queue="a", count=16, run_time=lambda each: Run(300 + 50 * (each.index % 4)))
+    rig.add(queue="b", count=1000, run_time=900)
+    rig.add(queue="a", cpus=8, at=1)
+    rig.add(queue="a", count=1000, run_time=lambda each: Run(300 + 50 * (each.index % 4)), at=2)
+    rig.run(5000)
+    assert sum(bool(each.made_way_for) for each in rig.attempts.values()) <= 16

@@ -8,7 +8,7 @@ from heddle.core.values.reasons import Code
 from heddle.core.values.records import JobState, Outcome, Report
 from heddle.sim.cluster import Cluster, LoseNode
 from tests.core.by_hand import ByHand, launched, only
-from tests.core.rig import ADMIN, Rig, cpus, job, node, nodes, policy
+from tests.core.rig import ADMIN, Rig, cpus, group, job, node, nodes, policy
 
 HALVES = "queues: {a: {}, b: {}}\n"
 
@@ -444,3 +444,19 @@ def test_jobs_that_preemption_cannot_help_do_not_hide_one_behind_them(ahead, blo
     last = rig.add(queue="a", user="u2", at=3)
     rig.run(50)
     assert rig.running(last) == 1
+
+
+def test_small_tasks_of_a_later_job_go_in_place_of_a_large_one_that_the_guarantee_covers():
+    rig = Rig("queues: {a: {}, b: {}}", nodes(4))
+    large, small = rig.add(queue="a", cpus=4), rig.add(queue="a", count=12)
+    asker = rig.add(queue="b", cpus=4, at=1)
+    rig.run(45)
+    assert (rig.running(asker), rig.outcomes(large), rig.outcomes(small)) == (1, {}, {Outcome.PREEMPTED: 4})
+
+
+def test_a_gang_that_fits_in_only_one_arrangement_gets_its_guarantee():
+    rig = Rig("queues: {a: {capacity: 100%}, b: {capacity: 0%}}", nodes(2, 10))
+    rig.add(queue="b", count=20)
+    gang = rig.add(group(2, cpus=4), group(4, cpus=3), queue="a", gang=True, at=1)
+    rig.run(45)
+    assert rig.running(gang) == 6

@@ -40,9 +40,13 @@ def is_borrowed(partition: QueuePartition, used: Vector, size: Vector) -> bool:
     return not partition.guarantee.covers(lacking(used, size), size)
 
 
-def leave_no_room(ask: Ask) -> bool:
-    """Returns whether the ask's next step can't run beside what other queues want of their guarantees."""
+def leave_no_room(ask: Ask, level: QueuePartition | None = None) -> bool:
+    """Returns whether the ask's next step can't run beside what other queues want of their guarantees.
+
+    With a `level`, the step must also stay within that queue's guarantee.
+    """
     wholes = [(ask.root, ask.root.guarantee), *((each, each.limit) for each in ask.maximums)]
+    wholes += [(level, level.guarantee)] if level else []
     for inside, whole in wholes:
         own = ask.path[: ask.path.index(inside)]
         others = [other for each in own if each.parent for other in each.parent.children() if other is not each]

@@ -159,8 +159,8 @@ def attach(state: State, ask: Ask) -> None:
     user.members += 1
     leaf.members[ask] = None
     ask.path, ask.caps = leaf.lineage(), [usage for usage in job.usages if usage.limit]
-    if not ask.task_class.needs.restartable:
-        ask.caps.append(unpreemptable_in(state, leaf))
+    if not (ask.task_class.needs.restartable and job.queue.settings.preemptable):
+        ask.caps += unpreemptable_in(state, leaf)
     find_limits(ask)
     cpus = ask.size & CPUS
     suspendable = job.queue.settings.suspend and not ask.task_class.gang and cpus >= 2 * LEAST_CPUS
@@ -185,19 +185,24 @@ def find_limits(ask: Ask) -> None:
     ask.limited = bool(ask.maximums or ask.caps or ask.leaf.queue.settings.user_limit)
 
 
-def unpreemptable_in(state: State, leaf: QueuePartition) -> SubtreeUsage:
-    """Returns the account of the leaf's tasks that can't be preempted."""
-    leaf.unpreemptable = leaf.unpreemptable or SubtreeUsage(leaf.queue.path, Code.CANNOT_BORROW)
-    limit_borrowing(state, leaf)
-    return leaf.unpreemptable
+def unpreemptable_in(state: State, partition: QueuePartition) -> list[SubtreeUsage]:
+    """Returns the accounts of the queue's tasks that can't be preempted.
+
+    Users can make dynamic queues at will, so the tasks of those count in the parent too.
+    """
+    queue = partition.queue
+    account = partition.unpreemptable = partition.unpreemptable or SubtreeUsage(queue.path, Code.CANNOT_BORROW)
+    limit_borrowing(state, partition)
+    parent = partition.parent if queue.dynamic and queue.settings.preemptable else None
+    return [account, *(unpreemptable_in(state, parent) if parent and parent.parent else ())]
 
 
-def limit_borrowing(state: State, leaf: QueuePartition) -> None:
-    """Holds the leaf's tasks that can't be preempted to its guarantee, unless the operator lets them keep more."""
-    if account := leaf.unpreemptable:
-        settings, preemption = leaf.queue.settings, state.policy.preemption
-        applies = leaf.contested and settings.preemptable and preemption.takes_victims
-        amounts = leaf.guarantee.amounts
+def limit_borrowing(state: State, partition: QueuePartition) -> None:
+    """Holds the queue's tasks that can't be preempted to its guarantee, unless the operator lets them keep more."""
+    if account := partition.unpreemptable:
+        settings, preemption = partition.queue.settings, state.policy.preemption
+        applies = partition.contested and settings.preemptable and preemption.takes_victims
+        amounts = partition.guarantee.amounts
         if settings.suspend and "mem" in amounts and state.cluster.all_lend_cpu():  # their CPU can be taken back
             amounts = {name: amount for name, amount in amounts.items() if name != "cpus"}
         account.limit = Guarantee(state.dimensions, amounts) if applies else None

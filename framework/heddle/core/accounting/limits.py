@@ -42,10 +42,10 @@ def check_caps(ask: Ask, hold: Hold | None, had_turn: bool) -> OverLimit | None:
                 return OverLimit(cap)
     if had_turn:
         return None
-    if (ahead := user.headroom_holder) and _seniority(ahead) < _seniority(ask):
+    if (ahead := user.headroom_holder) and ordering.seniority(ahead) < ordering.seniority(ask):
         return OverLimit(user, ahead)
     for cap in ask.caps:
-        if (ahead := cap.headroom_holder) and cap.limit and _seniority(ahead) < _seniority(ask):
+        if (ahead := cap.headroom_holder) and cap.limit and ordering.seniority(ahead) < ordering.seniority(ask):
             short = mask_of(cap.limit.excess(cap.used + cap.suspended, ahead.step))
             if short & ask.size:
                 return OverLimit(cap, ahead)
@@ -66,7 +66,7 @@ def block(state: State, ask: Ask, blocker: OverLimit) -> None:
         user_limit.wait(ask.user, rule, ask.step)
     # Smaller tasks may pass it for a while, but not for ever.
     if state.now - ask.history.ready_at >= state.policy.reservations.patience:
-        account.headroom_holder = min(ask, account.headroom_holder or ask, key=_seniority)
+        account.headroom_holder = min(ask, account.headroom_holder or ask, key=ordering.seniority)
 
 
 def owner_of(account: Limited) -> waits.Owner:
@@ -124,8 +124,3 @@ def _usage(account: Account, had_turn: bool) -> Vector:
     """Returns the usage that a limit counts. Suspended attempts keep their headroom, so that they can resume."""
     used = (account.running + account.urgent if had_turn else account.used) + account.suspended
     return used - account.uncounted if isinstance(account.limit, Guarantee) else used
-
-
-def _seniority(ask: Ask) -> tuple[int, int]:
-    """Caps span queues, so their order is that of priority and age."""
-    return -ask.job.record.priority, ask.ordinal

@@ -34,7 +34,11 @@ def first_in_leaf(leaf: QueuePartition) -> Ask | None:
     """Returns the leaf's first waiting ask that its user's limits don't block, whether or not it stands in line."""
     line = leaf.below[0] if leaf.below else leaf
     head = line.asks[0][OWNER] if line.asks else None
-    return min([*leaf.out_of_line, head] if head else leaf.out_of_line, key=position) if leaf.out_of_line else head
+    if not leaf.out_of_line:
+        return head
+    # A hold puts its user back in line, but not in this order.
+    heads = [ask.user.asks[0][OWNER] for ask in leaf.out_of_line if ask.user.asks]
+    return min([*leaf.out_of_line, *heads, *([head] if head else ())], key=position)
 
 
 def position(ask: Ask) -> tuple[float, float, int, float, int]:
@@ -54,6 +58,11 @@ def is_ahead(ask: Ask, other: Ask) -> bool:
     if user.above and user is not rival:
         return (user.place or place_of_line(user)) < (rival.place or place_of_line(rival))
     return position(ask) < position(other)
+
+
+def seniority(ask: Ask) -> tuple[int, int]:
+    """Returns a key that sorts the asks of any queues, by priority and age."""
+    return -ask.job.record.priority, ask.ordinal
 
 
 def expected_run_time(ask: Ask) -> float:

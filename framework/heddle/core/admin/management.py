@@ -172,7 +172,8 @@ def _check_move(state: State, job: Job, leaf: Queue, by: User) -> None:
         for partition in state.tree.partition(leaf, ask.task_class.label).lineage():
             arriving[partition] += 0 if partition in ask.path else ask.running
         if not ask.task_class.needs.restartable:
-            arriving[ledger.unpreemptable_in(state, state.tree.partition(leaf, ask.task_class.label))] += ask.running
+            for usage in ledger.unpreemptable_in(state, state.tree.partition(leaf, ask.task_class.label)):
+                arriving[usage] += 0 if usage in ask.caps else ask.running
     for account, size in arriving.items():
         first_task = job.live == 1 and isinstance(account, SubtreeUsage) and account.code is Code.CANNOT_BORROW
         if (limit := account.limit) and (limit.excess_of_task if first_task else limit.excess)(account.running, size):

@@ -5,7 +5,7 @@ nodes that it will need. Gangs that could use the same nodes collect one at a ti
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import reduce
 from itertools import groupby
@@ -109,7 +109,7 @@ def unspoken_for(state: State, rivals: list[TaskClass]) -> list[Node]:
     return [node for node in state.cluster.sizes.values() if not any(rival.suits(node) for rival in plain)]
 
 
-def replan(state: State, hold: Hold, freed: Iterable[Node]) -> None:
+def replan(state: State, hold: Hold, freed: Collection[Node]) -> None:
     """Moves a collecting gang's slots to where it can start sooner. A promise is never put off by this."""
     ask, now, stalled = hold.ask, state.now, hold in state.holds.stalled
     pause = SECONDS_PER_NODE * len(state.cluster.present)
@@ -135,6 +135,8 @@ def replan(state: State, hold: Hold, freed: Iterable[Node]) -> None:
         return
     if moved and stalled:
         holds.note_stall_move(state, hold)
+    elif moved and not freed:
+        hold.missing = math.inf  # it may lack less there, but that is no progress
     if moved or start != hold.start:
         first_jobs.hold_in_turn(state, ask, slots if moved else hold.slots, start, own=hold)
 

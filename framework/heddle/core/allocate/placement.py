@@ -88,4 +88,4 @@ def _note_launch(state: State, node: Node) -> None:
     attempt = node.launching[-1]
     holds.count_borrower(state, attempt, 1)
     timeline.recount_unclaimed(node)
-    holds.note_overtaken(state, (hold for hold in node.claims if not attempt.deadline <= hold.start < float("inf")))
+    holds.note_outranked(state, (hold for hold in node.claims if not attempt.deadline <= hold.start < float("inf")))

@@ -35,13 +35,13 @@ def wait_for_the_rest(state: State, index: OfferIndex, ask: Ask) -> bool:
     return False
 
 
-def reserve(state: State, index: OfferIndex, ask: Ask) -> bool:
-    """Returns whether a task now holds the offered node that lacks least."""
+def reserve(state: State, index: OfferIndex, ask: Ask) -> Node | None:
+    """Has a task hold the offered node that lacks least, and returns that node."""
     backlog, all_holds = ask.backlog, state.holds
     if state.now - ask.task_class.placed_at < FLOWING and not backlog.strict:
-        return False
+        return None
     if ask.job.bounded_holds >= state.policy.reservations.per_job or not has_spare_reservation(state):
-        return False
+        return None
     # A task that is still waiting for a better place would tie itself to a worse one.
     settled = backlog.goes_anywhere(ask.locality.waited)
     for tier in (
@@ -52,10 +52,10 @@ def reserve(state: State, index: OfferIndex, ask: Ask) -> bool:
             wanted = subgroup and subgroup.count > subgroup.held and (settled or subgroup.strict)
             if subgroup and wanted and _may_reserve(state, ask, node, None):
                 if all_holds.bounded >= all_holds.bound and not _evict_stalled(state, ask):
-                    return False
+                    return None
                 first_jobs.hold_in_turn(state, ask, [Slot(ask, subgroup, node)], math.inf)
-                return True
-    return False
+                return node
+    return None
 
 
 def has_spare_reservation(state: State) -> bool:

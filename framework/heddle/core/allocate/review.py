@@ -11,7 +11,7 @@ A hold is reviewed when something changes on its nodes or under its limits, and 
 import math
 from collections.abc import Collection
 
-from heddle.core.accounting import capacity, guarantees, locality
+from heddle.core.accounting import capacity, guarantees, ledger, locality
 from heddle.core.allocate import first_jobs, gangs, placement
 from heddle.core.lifecycle import activation, feasibility
 from heddle.core.model.holds import Hold, HoldKind, Place
@@ -20,7 +20,7 @@ from heddle.core.model.nodes import Node
 from heddle.core.model.packing import Packing
 from heddle.core.model.state import State
 from heddle.core.model.timers import Due
-from heddle.core.plan import checks, gang_search, holds, timeline
+from heddle.core.plan import checks, gang_search, holds, overtaking, timeline
 from heddle.core.plan.precedence import Request, Right
 from heddle.core.values.resources import fits, lacking, shortfall
 
@@ -106,9 +106,9 @@ def _review(state: State, hold: Hold, freed: Collection[Node]) -> None:
             holds.end_being_first(state, ask)  # it kept its rank only for the sake of its promise
         if hold not in ask.holds:
             return
-        if hold.start <= state.now or (hold.overtaken and hold.start < math.inf):
+        if hold.start <= state.now or (hold.outranked and hold.start < math.inf):
             _update_start(state, hold)
-        hold.overtaken = False
+        hold.outranked = False
     _update_readiness(state, request, hold)
     if hold.ready and ask.task_class.gang and not hold.urgent:
         lenders = placement.lenders_of(state, request, hold.nodes)
@@ -150,21 +150,29 @@ def _update_yielding(state: State, hold: Hold) -> None:
     yielding = out_of_reach or (wait.yielding and bool(wait.displaced_by) and guarantees.leave_no_room(ask))
     if (yielding, out_of_reach) != (wait.yielding, wait.out_of_reach):
         holds.set_yielding(state, ask, yielding, out_of_reach)
+    if wait.awaited_guarantee and (yielding or not _has_lent(state, ask.job.id)):
+        holds.await_guarantee(state, ask, None)
     if yielding and wait.displaced_by:
         activation.let_others_run(state, ask.job)
 
 
+def _has_lent(state: State, job_id: str) -> bool:
+    return job_id in state.holds.borrowers or any(job_id in hold.borrowed_from for hold in state.holds.all)
+
+
 def _update_start(state: State, hold: Hold) -> None:
-    """Sets the planned start of a hold whose slots stay where they are. Only being overtaken puts off a promise."""
+    """Sets the planned start of a hold whose slots stay where they are. Only being outranked puts off a promise."""
     ask, start, now = hold.ask, math.inf, state.now
-    if state.classes.timed and state.policy.reservations.backfill and not hold.yielding:
+    if state.classes.timed and state.policy.reservations.backfill and ask.plannable:
         request = Request(ask, math.inf, Right.NONE, hold)
         if hold.charged:
             start = timeline.start_of(request, hold.nodes, now)
         elif not ask.maximums and hold.since is not None:
             older = (a.deadline for node in hold.nodes for a in node.attempts if a.record.launched <= hold.since)
             start = max(timeline.start_of(request, hold.nodes, now), *older, now)
-    kept = hold.planned and now < hold.start < start and not hold.overtaken
+    kept = hold.planned and now < hold.start < start and not hold.outranked
+    # A forecast allows for all claims from now on, and so may be later than what the checks allow.
+    kept |= hold.ready and hold.start <= now and _has_room(checks.request_of(state, ask, hold), hold)
     if start != hold.start and not kept and not hold.start <= start <= now:
         holds.change(state, hold, hold.kind, hold.slots, start)
 
@@ -178,8 +186,7 @@ def _update_readiness(state: State, request: Request, hold: Hold) -> None:
         state.changes.offers_changed()
         for node in hold.nodes:
             state.offers.reopen(node)
-    blocked = (not node.usable or checks.check_room(request, node, size) for node, size in hold.nodes.items())
-    hold.ready = binding and not over_limit and not any(blocked)
+    hold.ready = binding and not over_limit and _has_room(request, hold)
     if not hold.ready:
         state.holds.ready.pop(hold, None)
     elif not was_ready:
@@ -187,6 +194,11 @@ def _update_readiness(state: State, request: Request, hold: Hold) -> None:
         for node, size in hold.nodes.items():
             if not fits(size, node.free):
                 state.offers.expect(node)
+
+
+def _has_room(request: Request, hold: Hold) -> bool:
+    blocked = (not node.usable or checks.check_room(request, node, size) for node, size in hold.nodes.items())
+    return not (any(blocked) or checks.check_limits(request))
 
 
 def _review_urgent(state: State, hold: Hold) -> float:
@@ -216,8 +228,9 @@ def _review_waiting(state: State, request: Request, hold: Hold) -> float:
     policy, ask, now = state.policy, hold.ask, state.now
     wait, times = ask.hold_wait, [hold.start, hold.replan_at if hold.replan and hold in state.holds.gangs else now]
     assert wait
-    if not hold.binding:
-        return math.inf
+    if not hold.binding:  # it counts on its borrowers' room too, and so must still recall them
+        due = _review_loans(state, request, hold) if ask.job.id in state.holds.borrowers else math.inf
+        return due if due > now else math.inf
     missing = _missing(state, hold)
     if (missing < hold.missing < math.inf and not wait.yielding) or wait.idle_since is None:
         hold.progress_at = wait.idle_since = now
@@ -241,14 +254,18 @@ def _review_loans(state: State, request: Request, hold: Hold) -> float:
     recalls_at = hold.start - state.policy.preemption.grace
     if not (hold.charged and state.now < recalls_at < math.inf):
         recalls_at = timeline.start_of(request, hold.nodes, state.now) - state.policy.preemption.grace
-    was_recalled, hold.recalled = hold.recalled, state.now >= recalls_at
+    ask, due, was_recalled = hold.ask, state.now >= recalls_at, hold.recalled
+    level, start = ask.awaited_guarantee, state.now + state.policy.preemption.grace
+    if hold.due and not due and ask.leaf.unpreemptable:
+        ledger.unblock_users(state, ask.leaf.unpreemptable)
+    hold.due, hold.recalled = due, due and (level is None or overtaking.can_enter(ask, level, start))
     if was_recalled != hold.recalled:
         hold.freeing.clear()
         for node in hold.nodes:
             state.offers.reopen(node)
-    if hold.recalled and not hold.ready and hold.ask.job.id in state.holds.borrowers:
+    if due and not hold.ready and ask.job.id in state.holds.borrowers:
         state.holds.recalling[hold] = None
-        if any(each.node.launching for each in state.holds.borrowers[hold.ask.job.id]):
+        if any(each.node.launching for each in state.holds.borrowers[ask.job.id]):
             return state.now + OFFER_ROUNDS  # a task can't be preempted in the decision that launches it
     return recalls_at
 

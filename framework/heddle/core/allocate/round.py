@@ -9,7 +9,7 @@ from heddle.core.allocate.matching import Matching
 from heddle.core.allocate.offer_index import OfferIndex
 from heddle.core.allocate.parked import ParkedAsks
 from heddle.core.allocate.ranking import BLOCK
-from heddle.core.model.accounts import CLASS_BIT, OWNER, QueuePartition
+from heddle.core.model.accounts import CLASS_BIT, OWNER, Line, QueuePartition
 from heddle.core.model.backlog import ANYWHERE, OFF_SWITCH, LocalityGroup
 from heddle.core.model.budget import BudgetSpent
 from heddle.core.model.classes import TaskClass
@@ -107,14 +107,16 @@ class Round:
         return self._cut_short
 
     def _serve_starved_before(self, ask: Ask) -> bool:
-        """Serves the tasks that would preempt the ask's at once. Returns whether they may have taken its offer."""
+        """Serves the guaranteed tasks that would preempt the ask's. Returns whether they may have taken its offer."""
         state, served = self._state, self._served_below
         scope = None if ask.root in served else guarantees.borrows_within(ask)
-        if not (scope and scope.starvation.below and state.policy.preemption.takes_victims) or scope in served:
+        if not (scope and state.policy.preemption.takes_victims) or scope in served:
             return False
         served.add(scope)
-        fitting = self._index.fitting() & ~state.classes.gangs
-        starved = [each for each in scope.starvation.below if each.in_line & fitting & self._classes]
+        if not (owed := dict.fromkeys((*scope.starvation.below, *_set_back_by_holds(state, scope)))):
+            return False
+        fitting = self._fitting() & ~state.classes.gangs
+        starved = [each for each in owed if each.in_line & fitting & self._classes]
         for partition in sorted(starved, key=starvation.urgency):
             while first := self._first_guaranteed(partition, fitting & self._classes):
                 self._serve(first)
@@ -134,12 +136,11 @@ class Round:
         request = checks.request_of(state, ask) if ask.limited or task_class.gang else None
         if request and (blocker := checks.check_limits(request)):
             self._wait_for_headroom(ask, blocker)
+        elif (state.starved or ask.root.reserved) and ask.leaf.contested and self._serve_starved_before(ask):
+            locality.unpark(state, ask)  # so that it has another turn
         elif request and task_class.gang:
             self._serve_gang(request)
         elif found := self._find_offer(ask) if ask.hold_wait is None else self._find_offer_beside_standby(ask):
-            if state.starved and self._serve_starved_before(ask):
-                locality.unpark(state, ask)  # so that it has another turn
-                return
             placement.start_task(state, ask, *found, request)
             index.note_launch(task_class, found[1])
             state.allocation.charge(LAUNCH_WORK)
@@ -147,9 +148,10 @@ class Round:
                 self._classes, self._cut_short = 0, True
         elif self._take_held_offer(ask) or reservations.wait_for_the_rest(state, index, ask):
             pass
-        elif reservations.reserve(state, index, ask):
-            if state.by_span:
-                state.changes.offers_changed()  # the new hold may have a start to backfill up to
+        elif node := reservations.reserve(state, index, ask):
+            # The new hold may have a start to backfill up to, or need less than is offered because tasks are stopping.
+            if state.by_span or state.classes.fitting(timeline.available_on(node)):
+                state.changes.offers_changed()
         elif not ask.backlog.goes_anywhere(ask.locality.waited) and (
             index.best(task_class) or self._held_offers(ask) or index.has_reservable(task_class)
         ):
@@ -307,10 +309,26 @@ class Round:
         if not (index.unspoken_for and reservations.has_spare_reservation(state)):
             # Nobody can reserve any longer, so only those that fit an offer are worth their turn. Finding them takes a
             # look at every offer, so it is done ever more rarely.
-            self._narrows_at, classes = 2 * len(self._missed) + BLOCK, index.fitting() | state.classes.gangs
-            for node, passing in self._passable.items():
-                classes |= passing & state.classes.fitting(node.free)
-            self._classes &= classes
+            self._narrows_at = 2 * len(self._missed) + BLOCK
+            self._classes &= self._fitting() | state.classes.gangs
+
+    def _fitting(self) -> int:
+        """Returns the classes that fit an offer, or the held part of one where they may outrank a hold."""
+        classes = self._index.fitting()
+        for node, passing in self._passable.items():
+            classes |= passing & self._state.classes.fitting(node.free)
+        return classes
+
+
+def _set_back_by_holds(state: State, parent: Line) -> list[QueuePartition]:
+    """Returns the queues below it that have work within their guarantees, but whose holds put them back in line."""
+    found = []
+    for each in parent.below:
+        if each.reserved and isinstance(each, QueuePartition):
+            if each.rank() >= 1 and starvation.guaranteed_classes(state, each):
+                found.append(each)
+            found += () if each.members else _set_back_by_holds(state, each)
+    return found
 
 
 def _may_outrank(state: State, hold: Hold, node: Node | None) -> int:

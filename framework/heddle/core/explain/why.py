@@ -110,6 +110,8 @@ class Inquiry:
             any(each.used and each.leaf is not ask.leaf for each in rivals) or guarantees.leave_no_room(ask)
         ):
             yield waits.GuaranteesFirst(group, ask.leaf.queue.path)
+        if (level := ask.awaited_guarantee) and not guarantees.covers(level, ask.step):
+            yield waits.GuaranteeFull(group, level.queue.path)
         if ask.job.estimate_cap and ask.job.max_wait and not (hold and hold.urgent):
             seconds = ordering.expected_run_time(ask)
             known = seconds if seconds < math.inf else None

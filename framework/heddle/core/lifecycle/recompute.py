@@ -101,9 +101,9 @@ def _divisible(state: State, total: Vector) -> dict[str, int]:
 
 def _renew(state: State, partition: QueuePartition) -> None:
     ordering.unblock_queue(partition)
+    ledger.limit_borrowing(state, partition)
     if not partition.users:
         return
-    ledger.limit_borrowing(state, partition)
     ordering.rerank(partition)
     state.changes.usage_changed(partition)
     for user in partition.users.values():

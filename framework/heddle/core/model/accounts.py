@@ -86,6 +86,7 @@ class QueuePartition(Line):
 
     starvation: Starvation = field(default_factory=lambda: Starvation())
 
+    unpreemptable: SubtreeUsage | None = None  # its tasks that can't be preempted, and so may not borrow
     # Of a leaf.
     users: dict[str, LeafUser] = field(default_factory=dict)
     members: dict[Ask, None] = field(default_factory=dict)
@@ -93,7 +94,6 @@ class QueuePartition(Line):
     out_of_line: dict[Ask, None] = field(default_factory=dict)  # those of them that hold, or may wait for strict places
     first: Ask | None = None  # the one that is kept from starving
     active_users: ActiveUsers = field(default_factory=lambda: ActiveUsers())
-    unpreemptable: SubtreeUsage | None = None  # its tasks that can't be preempted, and so may not borrow
 
     @property
     def counted(self) -> Vector:

@@ -96,7 +96,7 @@ class Changes:
     def search_stopped(self, leaf: QueuePartition) -> None:
         """One of the leaf's gangs may now find nodes that it could not."""
         self.reordered[leaf] = None
-        self.allocation = True
+        self.allocation = self.preemption = True
 
     def usage_changed(self, leaf: QueuePartition) -> None:
         """The leaf uses, holds or wants another amount than before."""

@@ -60,8 +60,9 @@ class Hold:
     ready: bool = False  # its resources are vacant, and its limits allow it
     over_limit: bool = False
     binding: bool = True  # False for a standby hold that older tasks can still cover in full
-    overtaken: bool = False  # work that outranks it may have taken what its promise counted on
-    recalled: bool = False  # it could start but for its borrowers, and so lends no more
+    outranked: bool = False  # work that outranks it may have taken what its promise counted on
+    due: bool = False  # it could start but for its borrowers
+    recalled: bool = False  # and it may preempt them, so it lends no more
     recheck: bool = False  # nodes or config have changed
     missing: float = math.inf  # the least that it has lacked
     replan: bool = False  # resources have come free since its slots were chosen

@@ -133,6 +133,7 @@ class HoldWait:
     displaced_by: set[Ask] = field(default_factory=set)  # guaranteed work that has taken resources which it held
     yielding: bool = False  # it can't start for now, so guaranteed work and other first jobs pass it at once
     out_of_reach: bool = False  # it yields because its nodes can't be had, and so ranks behind others that yield
+    awaited_guarantee: QueuePartition | None = None  # the one that it must enter, to recall guaranteed work
     stalls: int = 0
     evicted_at: float = -math.inf
 
@@ -198,6 +199,19 @@ class Ask(Account):
     @property
     def guard(self) -> Hold | None:
         return self.hold_wait.guard if self.hold_wait else None
+
+    @property
+    def first_since(self) -> float | None:
+        return self.hold_wait.first_since if self.hold_wait else None
+
+    @property
+    def awaited_guarantee(self) -> QueuePartition | None:
+        return self.hold_wait.awaited_guarantee if self.hold_wait else None
+
+    @property
+    def plannable(self) -> bool:
+        """Whether time limits can tell when it will start. They can't while guarantees stand in its way."""
+        return not (self.yielding or self.awaited_guarantee)
 
     @property
     def lending(self) -> bool:

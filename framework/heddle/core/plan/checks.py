@@ -16,7 +16,7 @@ from heddle.core.model.holds import Hold, HoldKind
 from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import timeline
+from heddle.core.plan import overtaking, timeline
 from heddle.core.plan.precedence import Request, Right
 from heddle.core.values.resources import CPUS, LEAST_CPUS, Vector, fits, lacking
 
@@ -54,7 +54,8 @@ def check_limits(request: Request) -> OverLimit | None:
 def check_caps(request: Request) -> OverLimit | None:
     hold = request.hold
     had_turn = request.right > Right.BORROW or (hold is not None and request.ask.held > 0)
-    return limits.check_caps(request.ask, hold, had_turn)
+    blocker = limits.check_caps(request.ask, hold, had_turn)
+    return blocker or (None if hold and hold.urgent else overtaking.check_unpreemptable(request.ask))
 
 
 def check_maximum(request: Request, partition: QueuePartition) -> OverLimit | None:

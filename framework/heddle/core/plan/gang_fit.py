@@ -117,8 +117,7 @@ class Assignment:
 def assign(state: State, job: Job, free: Mapping[Node, Vector], ever: bool = False, dry: bool = False) -> Assignment:
     """Returns a complete assignment, or else that of first fit. A `dry` call changes nothing, and is for `why`."""
     first_fit = Assignment(state, job, ever).fill(free)
-    exact = len(job.asks) == 1 and not job.asks[0].backlog.strict  # where members are alike, first fit misses nothing
-    if first_fit.complete or exact or not fits(job.asks[0].step, sum(free.values())):
+    if first_fit.complete or is_uniform(job) or not fits(job.asks[0].step, sum(free.values())):
         return first_fit
     assignment = Assignment(state, job, ever)
     search = gang_search.Search(assignment.kinds(free), free)
@@ -130,6 +129,11 @@ def assign(state: State, job: Job, free: Mapping[Node, Vector], ever: bool = Fal
         for ask, subgroup in members:
             assignment.take(ask, subgroup, places)
     return assignment
+
+
+def is_uniform(job: Job) -> bool:
+    """Returns whether the members are alike, so that first fit misses nothing."""
+    return len(job.asks) == 1 and not job.asks[0].backlog.strict
 
 
 def wastes(job: Job, node: Node) -> bool:

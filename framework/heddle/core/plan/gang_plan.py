@@ -29,7 +29,7 @@ def plan(
         for node in nodes
         if node.usable and node.label == label and not (own and node.claims and _breaks_promise(own, node))
     ]
-    if state.policy.reservations.backfill and state.classes.timed and not ask.yielding:
+    if state.policy.reservations.backfill and state.classes.timed and ask.plannable:
         not_before = timeline.start_of(request, {}, state.now)
         if not_before < math.inf and (found := gang_fit.soonest(state, request, nodes, not_before)):
             return found[0], found[1].slots

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterable
 
 from heddle.core.accounting import demand, ledger, limits, ordering, series, starvation
+from heddle.core.model.accounts import QueuePartition
 from heddle.core.model.backlog import LocalityGroup
 from heddle.core.model.holds import FIRST, OTHER, OUT_OF_REACH, URGENT, YIELDING, Hold, HoldKind, Place, Rank, Slot
 from heddle.core.model.jobs import Ask, Attempt, HoldWait, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
+from heddle.core.model.timers import Due
 from heddle.core.plan import placeholders
 from heddle.core.values.resources import Vector
+
+ENTRY_PAUSE = 1.0  # between tries to enter a guarantee, since each looks at all the queue's attempts
 
 
 def take(state: State, ask: Ask, kind: HoldKind, slots: list[Slot], start: float = math.inf) -> Hold:
@@ -89,7 +93,7 @@ def make_guard(state: State, hold: Hold, since: float | None) -> None:
     """Makes this the hold that keeps its ask from starving or, with no `since`, an ordinary one."""
     wait = hold.ask.hold_wait
     assert wait
-    hold.overtaken |= hold.since is None  # its planned start was no promise, and others may have passed it
+    hold.outranked |= hold.since is None  # its planned start was no promise, and others may have passed it
     hold.since, wait.guard = since, None if since is None else hold
     ledger.unblock(state, hold.ask)
     _settle(state, hold)
@@ -163,15 +167,15 @@ def reconsider(state: State, holds: Iterable[Hold]) -> None:
     state.holds.stale.update(dict.fromkeys(holds))
 
 
-def note_overtaken(state: State, holds: Iterable[Hold]) -> None:
+def note_outranked(state: State, holds: Iterable[Hold]) -> None:
     for hold in holds:
-        hold.overtaken, state.holds.stale[hold] = True, None
+        hold.outranked, state.holds.stale[hold] = True, None
 
 
 def reconsider_all(state: State) -> None:
     """Has every hold reviewed from scratch, because nodes, guarantees or limits have changed."""
     for hold in state.holds.all:
-        hold.replan = hold.recheck = hold.overtaken = True
+        hold.replan = hold.recheck = hold.outranked = True
         hold.freeing.clear()
     reconsider(state, state.holds.all)
 
@@ -233,9 +237,20 @@ def set_yielding(state: State, ask: Ask, yielding: bool, out_of_reach: bool = Fa
         wait.first_since = state.now
     wait.yielding, wait.out_of_reach = yielding, out_of_reach
     if wait.guard:
-        wait.guard.overtaken |= yielding  # so it loses its promise
+        wait.guard.outranked |= yielding  # so it loses its promise
         _settle(state, wait.guard)
     _open_to_others(state, ask)
+
+
+def await_guarantee(state: State, first: Ask, level: QueuePartition | None) -> None:
+    """Notes the guarantee that the first job must enter before it can start or, with none, that it need not."""
+    wait = first.hold_wait
+    if wait and wait.awaited_guarantee is not level:
+        wait.awaited_guarantee = level
+        if level:
+            state.holds.passable[first] = None
+        elif first.leaf.unpreemptable:
+            ledger.unblock_users(state, first.leaf.unpreemptable)
 
 
 def _open_to_others(state: State, ask: Ask) -> None:
@@ -249,9 +264,11 @@ def _open_to_others(state: State, ask: Ask) -> None:
 def reopen_passable(state: State) -> None:
     """Has the room of holds that lend or yield offered anew. Who may pass them depends on what each queue uses."""
     for ask in list(state.holds.passable):
-        if not (ask.lending or ask.yielding):
+        for hold in ask.holds if ask.awaited_guarantee else ():
+            hold.timer = state.timers.bring_forward(hold.timer, state.now + ENTRY_PAUSE, Due.HOLD_REVIEW, hold)
+        if not (ask.lending or ask.yielding or ask.awaited_guarantee):
             del state.holds.passable[ask]
-        elif ask.leaf.contested:
+        elif ask.leaf.contested and (ask.lending or ask.yielding):
             state.changes.precedence_changed()
             reconsider(state, ask.holds if ask.yielding else ())
             for node in (node for hold in ask.holds for node in hold.nodes):
@@ -281,6 +298,7 @@ def end_wait(state: State, ask: Ask) -> None:
 def end_being_first(state: State, ask: Ask) -> None:
     """Takes the ask's guard away. Its other holds stay, and go on lending if they do."""
     if wait := ask.hold_wait:
+        await_guarantee(state, ask, None)
         if (guard := wait.guard) and guard.kind is HoldKind.STANDBY:
             release(state, guard)
         elif guard:
@@ -363,7 +381,7 @@ def _claim(state: State, hold: Hold, slots: list[Slot]) -> None:
 def _reconsider_later(state: State, rank: Rank, place: Place) -> None:
     """Has the holds reviewed that must allow for one of this rank. Those before it disregard it, so reviews end."""
     if place.claims:
-        note_overtaken(state, [other for other in place.claims if other.rank > rank])
+        note_outranked(state, [other for other in place.claims if other.rank > rank])
 
 
 def _note_claims_changed(state: State, hold: Hold, node: Node, gains: bool) -> None:

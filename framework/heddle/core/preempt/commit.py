@@ -13,9 +13,8 @@ from heddle.core.model.holds import Hold, HoldKind
 from heddle.core.model.jobs import Ask
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import holds, precedence, suspension
+from heddle.core.plan import holds, overtaking, precedence, suspension
 from heddle.core.plan.precedence import Right
-from heddle.core.preempt import overtaking
 from heddle.core.preempt.planner import PreemptionPlan
 from heddle.core.preempt.victims import Victims
 from heddle.core.values.records import Outcome
@@ -27,6 +26,10 @@ def commit(state: State, plan: PreemptionPlan, lenders: tuple[str, ...] = ()) ->
     for hold in overridden(plan):
         if _may_recall(hold, plan.victims):
             lenders += (hold.ask.job.id,)
+        elif level := _level_to_recall_from(hold, plan.victims):
+            lenders += (hold.ask.job.id,)
+            if not (hold.start < math.inf and overtaking.can_enter(hold.ask, level, hold.start)):
+                put_off(state, hold, level)
         else:
             displace(state, hold, by=ask)
     for node in holds.by_node(plan.slots):
@@ -62,6 +65,19 @@ def displace(state: State, hold: Hold, by: Ask) -> None:
     if (no_room := guarantees.leave_no_room(holder)) or holder.leaf is not by.leaf:
         wait.displaced_by.add(by)
         holds.set_yielding(state, holder, no_room)
+    _take_back_promise(state, hold)
+
+
+def put_off(state: State, hold: Hold, level: QueuePartition) -> None:
+    """Takes back the hold's promise, because it can recall guaranteed work only once it has entered the guarantee."""
+    if hold.ask.awaited_guarantee is not level:
+        holds.await_guarantee(state, hold.ask, level)
+        for each in list(hold.ask.holds):
+            if not each.urgent:
+                _take_back_promise(state, each)
+
+
+def _take_back_promise(state: State, hold: Hold) -> None:
     holds.rank_behind_promises(hold)
     hold.replan = True
     holds.change(state, hold, hold.kind, hold.slots, math.inf)
@@ -74,10 +90,17 @@ def _may_recall(hold: Hold, victims: Victims) -> bool:
         return False
     if holder.leaf is ask.leaf:
         return not guarantees.leave_no_room(holder)
-    if victims.respects(holder) or precedence.may_borrow(ask, hold):
-        return True
+    return victims.respects(holder) or precedence.may_borrow(ask, hold)
+
+
+def _level_to_recall_from(hold: Hold, victims: Victims) -> QueuePartition | None:
+    """Returns the guarantee that the holder could enter, and from which it could then recall the asker."""
+    holder, ask = hold.ask, victims.request.ask
     behind = any(other.rank < hold.rank and not other.urgent for node in hold.nodes for other in node.claims)
-    return not (behind or victims.blocks_scarce(holder, ask.task_class.mask)) and overtaking.can_enter_guarantee(hold)
+    if behind or not precedence.is_preemptable(ask) or victims.blocks_scarce(holder, ask.task_class.mask):
+        return None
+    level = overtaking.level_for(holder)
+    return None if level in ask.path else level
 
 
 def _hasten(state: State, node: Node) -> None:

@@ -9,9 +9,8 @@ from heddle.core.model.backlog import LocalityGroup
 from heddle.core.model.holds import Hold, Slot
 from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
-from heddle.core.plan import suspension, timeline
+from heddle.core.plan import overtaking, suspension, timeline
 from heddle.core.plan.timeline import Bound
-from heddle.core.preempt import overtaking
 from heddle.core.preempt.victims import Group, Pool, Victims, cheapest_first, cheapness, cost
 from heddle.core.values.resources import Vector, fits, lacking
 
@@ -89,13 +88,14 @@ class PreemptionPlan:
         """Adds victims anywhere under each maximum that the step would pass, and returns whether they suffice."""
         return all(map(self._relieve, self._request.ask.maximums))
 
-    def enter_guarantee(self, hold: Hold) -> bool:
+    def enter_guarantee(self, hold: Hold, level: QueuePartition) -> bool:
         """Adds the holder's overtakers until its step is within the guarantee, and returns whether they suffice."""
         victims, state = self.victims, self._candidates.state
         start = state.now + state.policy.preemption.grace
-        among = cheapest_first(each for each in victims.overtakers or () if each.deadline > start)
+        among = cheapest_first(each for each in victims.overtakers if each.deadline > start)
         among.sort(key=lambda each: each.node not in hold.nodes)
-        groups = victims.choose(among, overtaking.excess(hold, start), lambda _: True)
+        missing = overtaking.excess(hold.ask, level, start)
+        groups = victims.choose(among, missing, lambda _: True) if missing else []
         victims.draw(groups or (), 1)
         self.groups += groups or ()
         return groups is not None

@@ -55,12 +55,28 @@ class Search:
         if further != nearest and len(pools := self._pools(request, further, inside)) > len(near.pools):
             searches.append(("wide", wide := Victims(candidates, request, pools, inside)))
         for name, victims in searches:
-            # What the ask's earlier steps have found to be of no use still is, unless this one has a hold's precedence.
-            skip = Infeasible() if request.hold and request.hold.charged else self._infeasible[ask, name]
-            if plan := self._plan(victims, subgroup, skip):
-                return plan
+            if plan := self._plan(victims, subgroup, skip := self._known_infeasible(request, name)):
+                return self._sparing_seniors(plan, subgroup, name)
         held = [node for hold in self._guards if hold in hold.ask.holds and hold.ask is not ask for node in hold.nodes]
         return self._plan_over_guards(wide, subgroup, held, skip) if further and held else None
+
+    def _known_infeasible(self, request: Request, search: Hashable) -> Infeasible:
+        """What the ask's earlier steps have found to be of no use still is, unless this one has a hold's precedence."""
+        return Infeasible() if request.hold and request.hold.charged else self._infeasible[request.ask, search]
+
+    def _sparing_seniors(
+        self, plan: PreemptionPlan, subgroup: LocalityGroup | None, search: str, held: Iterable[Node] = ()
+    ) -> PreemptionPlan:
+        """Returns a plan that takes smaller tasks of later jobs in place of a senior one, or else the given plan.
+
+        A large task is the fewest victims, and when it has just started it loses least. It would never get to its end.
+        """
+        queues = {queue for each in plan.attempts for queue in plan.victims.senior_in(each.ask)}
+        if not queues:
+            return plan
+        skip = self._known_infeasible(plan.victims.request, (search, "juniors"))
+        other = self._plan(replace(plan.victims, spares_seniors=True, spared=()), subgroup, skip, held)
+        return other if other and _stands_in_for(other, plan, queues) else plan
 
     def _plan_over_guards(
         self, wide: Victims, subgroup: LocalityGroup | None, held: list[Node], known: Infeasible
@@ -70,11 +86,14 @@ class Search:
         skip.nodes, skip.victims = known.nodes.difference(held), set(known.victims)
         last_resort = replace(wide, request=replace(wide.request, right=Right.OVERRIDE))
         while plan := self._plan(last_resort, subgroup, skip, held):
-            if plan.groups or all(_stands_for_borrowed_room(hold, wide) for hold in commit.overridden(plan)):
-                return plan
-            if subgroup is None:
+            kept = [] if plan.groups else [h for h in commit.overridden(plan) if not _stands_for_borrowed_room(h, wide)]
+            if not kept:
+                return self._sparing_seniors(plan, subgroup, "over guards", held)
+            # Nothing that is borrowed is in the way there.
+            nodes = {slot.node for slot in plan.slots if subgroup or any(slot.node in each.nodes for each in kept)}
+            if not nodes:
                 break
-            skip.nodes.add(plan.slots[0].node)  # nothing that is borrowed is in the way there
+            skip.nodes |= nodes
         return None
 
     def _pools(self, request: Request, levels: list[QueuePartition], inside: bool) -> list[Pool]:
@@ -96,8 +115,10 @@ class Search:
         plan.count(-1)
         if not complete:
             # A queue gives only so many victims, and those that went to the first members may be missed by the last.
-            again = plan.groups and not (subgroup or placed or victims.spared)
-            return self._plan(replace(victims, spared=set(plan.attempts)), None, skip, held) if again else None
+            if subgroup or placed or victims.spared:
+                return None
+            again = self._plan(replace(victims, spared=set(plan.attempts)), None, skip, held) if plan.groups else None
+            return again or self._plan_rearranged(victims, skip.nodes)
         if 0 < for_nodes < len(plan.groups):  # the victims that a limit needs may make room on a node as well
             other = PreemptionPlan(victims)
             complete = other.relieve_limits() and self._place(
@@ -108,11 +129,23 @@ class Search:
                 return other
         return plan
 
+    def _plan_rearranged(self, victims: Victims, excluded: set[Node]) -> PreemptionPlan | None:
+        """Returns a plan for a gang whose members differ, on an arrangement that first fit may have missed."""
+        ask, plan = victims.request.ask, PreemptionPlan(victims)
+        if gang_fit.is_uniform(ask.job):
+            return None
+        nodes = [n for n in self._state.cluster.present if _takes_gangs(n, ask.task_class.label) and n not in excluded]
+        self._candidates.work += len(nodes)
+        assignment = gang_fit.assign(self._state, ask.job, {node: victims.most_room(node) for node in nodes})
+        complete = assignment.complete and all(map(plan.place_at, assignment.slots)) and plan.relieve_limits()
+        plan.count(-1)
+        return plan if complete else None
+
     def _place(
         self, plan: PreemptionPlan, subgroup: LocalityGroup | None, likely: list[Node], skip: Infeasible
     ) -> bool:
         if subgroup is None:
-            return self._place_gang(plan, likely)
+            return self._place_gang(plan, likely, skip.nodes)
         state, ask, own = self._state, plan.victims.request.ask, plan.victims.request.hold
 
         label, only_borrows = ask.task_class.label, ask.task_class.label not in self._labels
@@ -122,15 +155,15 @@ class Search:
 
         return plan.place(ask, subgroup, chain(self._vacant_nodes(ask, skip), likely), allows, skip) is not None
 
-    def _place_gang(self, plan: PreemptionPlan, likely: list[Node]) -> bool:
+    def _place_gang(self, plan: PreemptionPlan, likely: list[Node], excluded: set[Node]) -> bool:
         assignment = gang_fit.Assignment(self._state, plan.victims.request.ask.job)
         for (ask, subgroup), count in list(assignment.unplaced.items()):
             skip = Infeasible()
 
             def allows(node: Node, ask: Ask = ask) -> bool:
-                # Where tasks are suspended, what victims leave would go to them.
-                ready = node.usable and not node.suspended
-                return ready and node.label == ask.task_class.label and assignment.allows(ask, node)
+                return (
+                    _takes_gangs(node, ask.task_class.label) and node not in excluded and assignment.allows(ask, node)
+                )
 
             for _ in range(count):
                 nodes = chain((slot.node for slot in plan.slots[-1:]), self._vacant_nodes(ask, skip), likely)
@@ -161,6 +194,20 @@ class Search:
                 vacant[attempt.node] = vacant.get(attempt.node, 0) + attempt.charge
         self._candidates.work += len(state.cluster.present) // 20
         return Ladders(state.cluster.sets.by(vacant.__getitem__, vacant))
+
+
+def _stands_in_for(other: PreemptionPlan, plan: PreemptionPlan, queues: set[QueuePartition]) -> bool:
+    """Returns whether the other plan takes more tasks, but no more CPU, and no other queue or higher priority."""
+    (priority, count, _), (others, more, _) = cost(plan.groups), cost(other.groups)
+    payers = queues.union([each.ask.leaf for each in plan.attempts])
+    same_queues = all(payers.intersection(each.ask.path) for each in other.attempts)
+    cpus, taken = (sum([each.charge & CPUS for each in some.attempts]) for some in (other, plan))
+    return more > count and others <= priority and same_queues and cpus <= taken
+
+
+def _takes_gangs(node: Node, label: str) -> bool:
+    """Where tasks are suspended, what victims leave would go to them."""
+    return node.usable and node.label == label and not node.suspended
 
 
 def _beyond_urgent_holds(candidates: Candidates, node: Node) -> Vector:

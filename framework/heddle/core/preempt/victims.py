@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import TypeAlias
 
-from heddle.core.accounting import guarantees, user_limit
+from heddle.core.accounting import guarantees, ordering, user_limit
 from heddle.core.model.accounts import Account, QueuePartition
 from heddle.core.model.jobs import Ask, Attempt
 from heddle.core.model.nodes import Node
@@ -58,6 +58,7 @@ class Candidates:
     chosen: set[Attempt] = field(default_factory=set)
     drawn: Counter[Account] = field(default_factory=Counter)  # what the chosen attempts would give up
     spent: Counter[Node] = field(default_factory=Counter)
+    _seniors: dict[QueuePartition, set[Ask]] = field(default_factory=dict)
     _pools: dict[tuple[QueuePartition, bool], Pool] = field(default_factory=dict)
 
     def leaving(self, node: Node, chosen: Collection[Attempt] = ()) -> list[Attempt]:
@@ -75,6 +76,18 @@ class Candidates:
             self._pools[parent, False] = Pool(attempts)
             self.work += len(attempts) // 10
         return self._pools[parent, False]
+
+    def seniors_in(self, partition: QueuePartition) -> set[Ask]:
+        """Returns the asks whose tasks are all within the queue's guarantee, if that goes by priority and age."""
+        if partition not in self._seniors:
+            seniors, used = self._seniors.setdefault(partition, set()), 0
+            running = [ask for leaf in partition.leaves() for ask in leaf.members if ask.attempts]
+            for ask in sorted(running, key=ordering.seniority):
+                if not partition.guarantee.covers(used, size := ask.running - ask.uncounted):
+                    break
+                used += size
+                seniors.add(ask)
+        return self._seniors[partition]
 
     def all_below(self, partition: QueuePartition) -> Pool:
         if (partition, True) not in self._pools:
@@ -102,7 +115,9 @@ class Victims:
     request: Request
     pools: list[Pool]
     inside: bool = False  # and from its own leaf, by priority or by the user limit
-    overtakers: Collection[Attempt] | None = None  # set for a lender that enters its guarantee by taking these
+    entering: QueuePartition | None = None  # set for a lender that enters this guarantee, by taking `overtakers`
+    overtakers: Collection[Attempt] = ()
+    spares_seniors: bool = False
     suspending: bool = False
     spared: Collection[Attempt] = ()
     _fair_load: float = 0.0
@@ -114,6 +129,12 @@ class Victims:
         """Returns the pools' attempts on the node, cheapest first."""
         found = [attempts for pool in self.pools if (attempts := pool.by_node.get(node))]
         return found[0] if len(found) == 1 else sorted(dict.fromkeys(chain(*found)), key=cheapness)
+
+    def most_room(self, node: Node) -> Vector:
+        """Returns what the request could have of the node if every attempt were gone that it might take there."""
+        leaving, short = self.candidates.leaving(node), self.request.ask.task_class.mask
+        taken = [each for each in self.on(node) if each not in leaving and self.group_of(each, short)]
+        return timeline.available_on(node, self.request) + sum([each.charge for each in leaving + taken])
 
     def yield_of(self, attempt: Attempt) -> Vector:
         return attempt.charge & CPUS if self.suspending else attempt.charge
@@ -181,19 +202,21 @@ class Victims:
     def _is_recallable(self, attempt: Attempt, size: Vector) -> bool:
         """Returns whether a borrower of held resources may be preempted. One that has become guaranteed may not."""
         ask, other = self.request.ask, attempt.ask
-        guaranteed = self.overtakers is not None or guarantees.is_guaranteed_against(ask, other)
+        enters = self.entering is not None and self.entering not in other.path
+        guaranteed = enters or guarantees.is_guaranteed_against(ask, other)
         return guaranteed or other.leaf is ask.leaf or self._is_borrowed(other, size)
 
     def group_of(self, attempt: Attempt, short: Mask) -> Group | None:
         """Returns the attempt, with the rest of its gang, if they may be taken for the resources that are short."""
         request, other = self.request, attempt.ask
         group = attempt.with_its_gang()
-        if self.is_taken(attempt) or attempt in self.spared:
+        if self.is_taken(attempt) or attempt in self.spared or (self.spares_seniors and self.senior_in(other)):
             return None
         size = self._counted(group)
         if request.level is None:
             lent = request.ask.job.id in attempt.record.borrowed_from
-            allowed = (lent and self._is_recallable(attempt, size)) or attempt in (self.overtakers or ())
+            overtakes = attempt in self.overtakers and self._is_borrowed(other, size)
+            allowed = overtakes or (lent and self._is_recallable(attempt, size))
         elif other.task_class.label != attempt.node.label and other.root is not request.ask.root:
             allowed = request.scope is not request.ask.leaf  # it only borrows the node
         elif other.leaf is request.ask.leaf:
@@ -225,6 +248,11 @@ class Victims:
             if not guarantees.is_borrowed(each, lacking(each.counted - drawn.get(each, 0), without), size):
                 return False
         return True
+
+    def senior_in(self, other: Ask) -> list[QueuePartition]:
+        """Returns the queues, outside the asker's, whose guarantees would cover the other but for later jobs."""
+        path = self.request.ask.path
+        return [each for each in other.path if each not in path and other in self.candidates.seniors_in(each)]
 
     def respects(self, holder: Ask) -> bool:
         """Returns whether a guarantee would keep the holder's next step from becoming a victim, once it had started."""

@@ -41,6 +41,7 @@ class Code(StrEnum):
     JOBS_AHEAD = "jobs_ahead"
     GANG_AHEAD = "gang_ahead"
     GUARANTEES_FIRST = "guarantees_first"
+    GUARANTEE_FULL = "guarantee_full"
     ROOM_HELD = "room_held"
     RESUMING_FIRST = "resuming_first"
     NO_ROOM = "no_room"

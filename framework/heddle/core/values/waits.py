@@ -199,6 +199,11 @@ class GuaranteesFirst(Facts, code=Code.GUARANTEES_FIRST):
     queue: str
 
 
+class GuaranteeFull(Facts, code=Code.GUARANTEE_FULL):
+    group: str | None
+    queue: str
+
+
 class RoomHeld(Facts, code=Code.ROOM_HELD):
     group: str
     host: str
@@ -271,7 +276,8 @@ Hopeless: TypeAlias = NeverFits | NoMatchingNode | GangTooBig | OverMax
 UnderLimit: TypeAlias = AtLimit | MaxRunningJobs | SpreadLimit
 NotYet: TypeAlias = Held | Dependency | MaxParallel | After | Backoff | Locality | RetryElsewhere | GangRestarting
 UnderWay: TypeAlias = Reserved | GangPacking | GangCollecting | InSeries | Fetching | Suspended | Unreachable
-OthersFirst: TypeAlias = OtherQueuesFirst | JobsAhead | GangAhead | GuaranteesFirst | RoomHeld | ResumingFirst
+Outranked: TypeAlias = GuaranteesFirst | GuaranteeFull
+OthersFirst: TypeAlias = OtherQueuesFirst | JobsAhead | GangAhead | Outranked | RoomHeld | ResumingFirst
 InLine: TypeAlias = OthersFirst | ShortestFirst | ExpectedStart
 ForRoom: TypeAlias = NoRoom | NoRoomForGang | NoVictims | NodesUnavailable | NoOffer | NoMaster | LaunchesPaused
 Wait: TypeAlias = Hopeless | UnderLimit | NotYet | UnderWay | InLine | ForRoom
