@@ -31,14 +31,14 @@ HEAPED_ENTRIES = 10_000
 
 class OfferIndex:
     def __init__(self, state: State, unchanged: bool) -> None:
-        """`unchanged` says that nothing has come free since the last round, whose heaps then still hold."""
+        """`unchanged` says that nothing has come free since the last round, whose nodes and heaps then still do."""
         self._state = state
         self._packing = state.policy.node_policy is NodePolicy.PACK
-        tasks_wait = state.classes.all != state.classes.gangs
-        self.nodes = (
-            [node for node in state.offers.unanswered if node.free & CPUS and node.usable] if tasks_wait else []
-        )
-        self.claimed = [node for node in self.nodes if node.claims]
+        if not unchanged or state.holds.all:
+            offered = state.offers.unanswered if state.classes.all != state.classes.gangs else ()
+            state.offers.indexed = [node for node in offered if node.free & CPUS and node.usable]
+        self.nodes = state.offers.indexed
+        self.claimed = [node for node in self.nodes if node.claims] if state.holds.all else []
         for node in self.claimed:
             timeline.recount_unclaimed(node)
         self.served: set[TaskClass] = set()

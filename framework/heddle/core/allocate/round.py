@@ -175,7 +175,7 @@ class Round:
             if state.classes.fitting(used[self._filled].free) & waiting:
                 return False
             self._filled += 1
-        return bool(waiting) and not all(node.launching for node in self._index.nodes)
+        return bool(waiting) and len(used) < len(state.offers.unanswered)
 
     def _find_offer(self, ask: Ask) -> tuple[LocalityGroup, Node] | None:
         """Returns the closest place that the ask's wait so far allows."""

@@ -35,7 +35,9 @@ class OfferTracker:
         self.freed: dict[Node, None] = {}
         self.refused: dict[Node, None] = {}
         self.unusable: dict[Node, None] = {}
-        self.heaps: dict[TaskClass, list[Entry]] = {}  # the last round's order of nodes, for one that resumes it
+        # The last round's nodes and their order, for one that resumes it. Those that it has filled have nothing free.
+        self.indexed: list[Node] = []
+        self.heaps: dict[TaskClass, list[Entry]] = {}
         self.revive_at = 0.0
         self.timer: Timer | None = None
         self._revived: dict[Node, float] = {}  # nodes that a revive should bring, and by when
