@@ -68,18 +68,16 @@ class _Clock:
         for attempt in moment.launched:
             taken = _takes_held_room(self._history, moment, attempt, job, self._nodes | moment.before.held.keys())
             lent = attempt.job.leaf == job.leaf and job.id in attempt.borrowed_from  # so it can be taken back
-            if (
-                taken
-                and not _can_take_back(state, job, attempt)
-                and (job in state.yielding or (not lent and _may_pass(self._history, moment, attempt.job, job)))
-            ):
+            passes = job in state.yielding or (not lent and _may_pass(self._history, moment, attempt.job, job))
+            if taken and passes and not _can_take_back(state, job, attempt):
                 self._intruders[attempt] = moment.before.fits_some_guarantee(attempt.job)
         if job in state.yielding and _guarantees_leave_no_room(state, job):
             return True
         if job in state.put_off and any(self._overtakes_for_good(each) for each in state.live):
             return True
+        says_so = job in state.yielding | state.put_off
         return any(
-            (attempt.job.leaf == job.leaf or job in state.yielding) and (fitted or _is_guaranteed(state, attempt))
+            (attempt.job.leaf == job.leaf or says_so) and (fitted or _is_guaranteed(state, attempt))
             for attempt, fitted in self._intruders.items()
             if attempt in state.live
         )
@@ -93,7 +91,8 @@ class _Clock:
 def _can_take_back(state, job, attempt):
     """Returns whether the job has a guarantee from which it could preempt an attempt that takes its room."""
     rival = attempt.job
-    if not rival.restartable or state.left_out(rival):
+    everywhere = all(len(state.capacity.hosts(task)) == len(state.unused) for task in rival.tasks)
+    if not (rival.restartable and everywhere) or state.left_out(rival):
         return False
     return state.could_enter_guarantee(job, rival, lambda queue: _wanted_below(state, job, queue))
 

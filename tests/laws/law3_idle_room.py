@@ -148,7 +148,8 @@ def _check_loans(history, verdict):
                 verdict.exercised[3, "a task with a time limit started on a promised node"] += 1
                 held = {node for node, holders in moment.before.held.items() if holder in holders}
                 void = not attempt.borrowed_from and is_void(history, moment, holder, held, promise.until)
-                promise = _as_a_guarantee_leaves_it(settled[moment.time], holder, promise)
+                earlier, promise = promise, _as_a_guarantee_leaves_it(settled[moment.time], holder, promise)
+                void |= promise is not earlier and holder.id in attempt.borrowed_from  # lent between the two promises
                 if limit > promise.until and not void and _delays(history, moment, attempt, holder, promise):
                     facts = f"its time limit ends at {limit:.1f}, in room that {holder} needs at {promise.until:.1f}"
                     verdict.broken(3, "backfill_passes_promise", moment.time, job, attempt.node, facts)

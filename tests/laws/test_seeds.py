@@ -1,5 +1,7 @@
 """A quick set of generated workloads. `python -m tests.laws` runs any number of them."""
 
+from collections import Counter
+
 import pytest
 
 from tests.laws.__main__ import main
@@ -36,6 +38,22 @@ TELLING += [522, 992, 20967, 30706]
 def test_the_scheduler_keeps_the_five_laws(seeds, budget):
     violations = [each for seed in seeds for each in judge(generate(seed), seed, budget=budget)[1].violations]
     assert not violations, "\n".join(map(str, violations))
+
+
+def victims(seed):
+    """Counts the preemptions of each job for each other job."""
+    attempts = judge(generate(seed), seed)[0].attempts.values()
+    return Counter((each.job.id, each.made_way_for) for each in attempts if each.made_way_for)
+
+
+def test_three_guarantees_that_want_one_node_do_not_keep_preempting_each_other():
+    assert 0 < victims(30165)["j2", "j7"] < 5
+
+
+def test_overtakers_live_where_the_guaranteed_borrower_could_not_use_their_room():
+    found = victims(30410)
+    assert found["j1", "j3"]
+    assert not found["j2", "j3"]
 
 
 def test_a_seed_gives_the_same_workload_and_timeline_each_time(capsys):

@@ -30,9 +30,17 @@ def borrows_within(ask: Ask) -> QueuePartition | None:
     return scope
 
 
+def covering_level(ask: Ask) -> QueuePartition | None:
+    """Returns the lowest of the levels whose guarantee covers the ask's next step."""
+    for level in levels(ask.leaf):
+        if covers(level, ask.step):
+            return level
+    return None
+
+
 def is_guaranteed_against(ask: Ask, other: Ask) -> bool:
     """Returns whether the ask's next step is within a guarantee that the other ask has no part in."""
-    return any(level not in other.path and covers(level, ask.step) for level in levels(ask.leaf))
+    return (level := covering_level(ask)) is not None and level not in other.path
 
 
 def is_borrowed(partition: QueuePartition, used: Vector, size: Vector) -> bool:

@@ -258,9 +258,10 @@ def _review_loans(state: State, request: Request, hold: Hold) -> float:
     level, start = ask.awaited_guarantee, state.now + state.policy.preemption.grace
     if hold.due and not due and ask.leaf.unpreemptable:
         ledger.unblock_users(state, ask.leaf.unpreemptable)
-    hold.due, hold.recalled = due, due and (level is None or overtaking.can_enter(ask, level, start))
+    hold.due, hold.recalled = due, due and (level is None or overtaking.can_enter(state, ask, level, start))
     if was_recalled != hold.recalled:
         hold.freeing.clear()
+        state.changes.offers_changed()
         for node in hold.nodes:
             state.offers.reopen(node)
     if due and not hold.ready and ask.job.id in state.holds.borrowers:

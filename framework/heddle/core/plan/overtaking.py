@@ -13,6 +13,7 @@ from heddle.core.accounting.limits import OverLimit
 from heddle.core.model.accounts import QueuePartition
 from heddle.core.model.holds import Hold
 from heddle.core.model.jobs import Ask, Attempt
+from heddle.core.model.state import State
 from heddle.core.plan import precedence, timeline
 from heddle.core.values.resources import Vector, lacking
 
@@ -25,9 +26,15 @@ def level_for(first: Ask) -> QueuePartition | None:
     return None
 
 
-def overtakers(first: Ask, level: QueuePartition) -> dict[Attempt, None]:
-    """Returns the later attempts that the job may preempt: those of its leaf, and those that other leaves borrow."""
-    return dict.fromkeys(each for each in _later(first, level) if _can_make_way(each.ask, first))
+def overtakers(state: State, first: Ask, level: QueuePartition) -> dict[Attempt, None]:
+    """Returns the later attempts that the job may preempt: those of its leaf, and those that other leaves borrow.
+
+    Its borrowers must be able to use their nodes. Or the overtakers would start again, and a borrower preempt the job.
+    """
+    loans = state.holds.borrowers.get(first.job.id, ())
+    classes = {each.ask.task_class for each in loans if level not in each.ask.path}
+    later = [each for each in _later(first, level) if _can_make_way(each.ask, first)]
+    return dict.fromkeys(each for each in later if all(kind.suits(each.node) for kind in classes))
 
 
 def about_to_overtake(first: Ask) -> list[Hold]:
@@ -35,9 +42,9 @@ def about_to_overtake(first: Ask) -> list[Hold]:
     return [hold for hold in first.leaf.claims if hold.urgent and not hold.had_victims and _follows(hold.ask, first)]
 
 
-def can_enter(first: Ask, level: QueuePartition, at: float) -> bool:
+def can_enter(state: State, first: Ask, level: QueuePartition, at: float) -> bool:
     """Returns whether nothing but overtakers would keep the job out of the guarantee at that time."""
-    later = overtakers(first, level)
+    later = overtakers(state, first, level)
     staying = [each.charge for each in _outlasting(level, at) if each not in later]
     return level.guarantee.covers(sum(staying), first.step)
 

@@ -28,7 +28,7 @@ def commit(state: State, plan: PreemptionPlan, lenders: tuple[str, ...] = ()) ->
             lenders += (hold.ask.job.id,)
         elif level := _level_to_recall_from(hold, plan.victims):
             lenders += (hold.ask.job.id,)
-            if not (hold.start < math.inf and overtaking.can_enter(hold.ask, level, hold.start)):
+            if not (hold.start < math.inf and overtaking.can_enter(state, hold.ask, level, hold.start)):
                 put_off(state, hold, level)
         else:
             displace(state, hold, by=ask)

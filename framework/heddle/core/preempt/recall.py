@@ -30,7 +30,7 @@ def _recall(state: State, hold: Hold) -> None:
     plan, level = _plan(victims, hold), None
     if not plan and (level := overtaking.level_for(ask)):
         # Borrowers that have become guaranteed make way only for a holder that is guaranteed too.
-        plan = _plan(replace(victims, entering=level, overtakers=overtaking.overtakers(ask, level)), hold)
+        plan = _plan(replace(victims, entering=level, overtakers=overtaking.overtakers(state, ask, level)), hold)
     if plan:
         if plan.groups:
             holds.release_all(state, overtaking.about_to_overtake(ask) if plan.victims.entering else ())

@@ -62,10 +62,9 @@ def on_timer(state: State) -> None:
 
 
 def has_passed_over(state: State, ask: Ask) -> bool:
-    """Returns whether a whole round has seen things as they are, and has left tasks of a starving ask with nothing."""
-    steps = 1 if ask.task_class.gang else ask.backlog.count
-    left = steps > sum([hold.urgent for hold in ask.holds])
-    return left and _wants_victims(ask) and _may_preempt(state) and bool(state.starved) and not _is_due(state)
+    """Returns whether a whole round has seen things as they are, and has left a starving ask with nothing."""
+    ran = _may_preempt(state) and bool(state.starved) and not _is_due(state)
+    return ran and _wants_victims(ask) and not ask.about_to_start
 
 
 def _wants_victims(ask: Ask) -> bool:

@@ -107,6 +107,11 @@ def _borrowed(partition: QueuePartition) -> Iterator[Attempt]:
         yield from _borrowed(child)
 
 
+def _would_lose_again(ask: Ask, level: QueuePartition) -> bool:
+    """Returns whether the ask has been preempted before, and would borrow from a starved queue inside the level."""
+    return ask.history.preemptions > 0 and any(each not in ask.path for each in level.starvation.below)
+
+
 @dataclass(slots=True)
 class Victims:
     """The rules for one request. By default it may take what is borrowed inside its scope and outside its level."""
@@ -202,8 +207,8 @@ class Victims:
     def _is_recallable(self, attempt: Attempt, size: Vector) -> bool:
         """Returns whether a borrower of held resources may be preempted. One that has become guaranteed may not."""
         ask, other = self.request.ask, attempt.ask
-        enters = self.entering is not None and self.entering not in other.path
-        guaranteed = enters or guarantees.is_guaranteed_against(ask, other)
+        level = self.entering or guarantees.covering_level(ask)
+        guaranteed = level is not None and level not in other.path and not _would_lose_again(ask, level)
         return guaranteed or other.leaf is ask.leaf or self._is_borrowed(other, size)
 
     def group_of(self, attempt: Attempt, short: Mask) -> Group | None:
