@@ -101,10 +101,16 @@ def test_the_operator_may_let_tasks_that_cannot_be_preempted_borrow(config):
     assert rig.running(job) == 16
 
 
-def test_dynamic_queues_share_their_parents_one_task_that_cannot_be_preempted():
-    config = "queues: {x: {capacity: 1%, parent: true}, y: {capacity: 99%}}\n"
-    rig = Rig(config + "placement: [{rule: provided, create: true}]", nodes(4))
-    jobs = [rig.add(queue=f"x.q{n}", cpus=4, restartable=False, at=n) for n in range(4)]
+@pytest.mark.parametrize(
+    ("config", "parent"),
+    [
+        ("queues: {x: {capacity: 1%, parent: true}, y: {capacity: 99%}}", "root.x"),
+        ("root: {template: {capacity: 0%}}\nqueues: {y: {capacity: 100%}}", "root"),
+    ],
+)
+def test_dynamic_queues_share_one_task_that_cannot_be_preempted(config, parent):
+    rig = Rig(config + "\nplacement: [{rule: provided, create: true}]", nodes(4))
+    jobs = [rig.add(queue=f"{parent}.q{n}", cpus=4, restartable=False, at=n) for n in range(4)]
     rig.run(10)
     assert rig.running(*jobs) == [1, 0, 0, 0]
-    assert (rig.why(jobs[1]).code, rig.why(jobs[1]).shortage.owner.queue) == (Code.CANNOT_BORROW, "root.x")
+    assert (rig.why(jobs[1]).code, rig.why(jobs[1]).shortage.owner.queue) == (Code.CANNOT_BORROW, f"{parent}.*")

@@ -4,7 +4,7 @@ from heddle.core.scheduler import Scheduler
 from heddle.core.values.events import Connected, Recover
 from heddle.core.values.reasons import Code
 from tests.core.by_hand import ByHand, launched
-from tests.core.rig import Rig, nodes, policy
+from tests.core.rig import Rig, group, nodes, policy
 
 HALF = {"cpus": 2000, "mem": 8_192_000}
 holders = pytest.mark.parametrize("holder", [{"cpus": 4}, {"count": 4, "gang": True}], ids=["task", "gang"])
@@ -74,3 +74,14 @@ def test_a_promise_stands_beside_backfill_and_an_older_task_with_no_limit():
     rig.restart()
     rig.wait(10)
     assert rig.why(first).starts_by == 100
+
+
+def test_a_gang_takes_the_places_that_it_had_without_searching_for_them_again():
+    rig = Rig("", nodes(2, 10), budget=1)
+    rig.add(cpus=10, time_limit=600, run_time=590)
+    gang = rig.add(group(2, cpus=4), group(4, cpus=3), gang=True, at=1)
+    later = rig.add(cpus=10, time_limit=86000, at=20)
+    rig.run(100)
+    rig.restart()
+    rig.run(700)
+    assert (rig.running(gang), rig.starts(later)) == (6, [])

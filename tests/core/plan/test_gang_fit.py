@@ -172,3 +172,13 @@ def test_a_search_that_finds_no_answer_blocks_nobody_and_slows_down(monkeypatch)
     rig.schedule(AddNode(node("n4", 20)))
     rig.wait(30)
     assert rig.running(gang) == 40
+
+
+def test_many_searches_together_do_no_more_work_than_one():
+    def work(count):
+        rig = Rig("", nodes(4, 20.401, mem=64))
+        gangs = [hard_gang(rig) for _ in range(count)]
+        rig.wait(0.5)
+        return sum(each.work for gang in gangs for each in rig.scheduler.state.jobs[gang].packings.values())
+
+    assert work(4) < 1.5 * work(1)

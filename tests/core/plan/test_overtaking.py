@@ -88,3 +88,14 @@ def test_a_standby_hold_whose_room_is_all_lent_recalls_it():
     rig.add(queue="a", count=100, at=2)
     rig.run(1250)
     assert rig.running(large) == 1
+
+
+def test_a_first_job_awaits_its_guarantee_through_a_restart_but_not_once_preemption_is_off():
+    rig, large, _ = overtaken(FLAT, "a", count=4)
+    rig.add(queue="b", count=4, at=500)
+    rig.run(600)
+    rig.restart()
+    rig.wait(5)
+    assert Code.GUARANTEE_FULL in [each.code for each in rig.reasons(large)]
+    rig.reload(FLAT + "\npreemption: {enabled: false}")
+    assert Code.GUARANTEE_FULL not in [each.code for each in rig.reasons(large)]

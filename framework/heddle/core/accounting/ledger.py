@@ -1,5 +1,6 @@
 """Every charge and release takes this one path: through the ask, its job, its user and each queue up to root."""
 
+from collections import Counter
 from dataclasses import replace
 
 from heddle.core.accounting import ordering, user_limit
@@ -38,6 +39,7 @@ def charge(state: State, ask: Ask, running: Vector, reserved: Vector = 0, urgent
             ordering.reposition(each)
     ordering.rerank(user if user.above else leaf)
     if ask.limited:
+        leaf.overtaking = None
         if leaf.queue.settings.user_limit:
             user_limit.weigh(user)
             user_limit.wake_those_due(state, leaf)
@@ -188,24 +190,30 @@ def find_limits(ask: Ask) -> None:
 def unpreemptable_in(state: State, partition: QueuePartition) -> list[SubtreeUsage]:
     """Returns the accounts of the queue's tasks that can't be preempted.
 
-    Users can make dynamic queues at will, so the tasks of those count in the parent too.
+    Users can make dynamic queues at will, so those of one parent also share an account, which is the parent's.
     """
     queue = partition.queue
-    account = partition.unpreemptable = partition.unpreemptable or SubtreeUsage(queue.path, Code.CANNOT_BORROW)
+    name = queue.path if queue.is_leaf else f"{queue.path}.*"
+    if partition.unpreemptable is None or partition.unpreemptable.queue != name:
+        partition.unpreemptable = SubtreeUsage(name, Code.CANNOT_BORROW)
     limit_borrowing(state, partition)
     parent = partition.parent if queue.dynamic and queue.settings.preemptable else None
-    return [account, *(unpreemptable_in(state, parent) if parent and parent.parent else ())]
+    return [partition.unpreemptable, *(unpreemptable_in(state, parent) if parent else ())]
 
 
 def limit_borrowing(state: State, partition: QueuePartition) -> None:
-    """Holds the queue's tasks that can't be preempted to its guarantee, unless the operator lets them keep more."""
-    if account := partition.unpreemptable:
-        settings, preemption = partition.queue.settings, state.policy.preemption
-        applies = partition.contested and settings.preemptable and preemption.takes_victims
-        amounts = partition.guarantee.amounts
-        if settings.suspend and "mem" in amounts and state.cluster.all_lend_cpu():  # their CPU can be taken back
-            amounts = {name: amount for name, amount in amounts.items() if name != "cpus"}
-        account.limit = Guarantee(state.dimensions, amounts) if applies else None
+    """Holds tasks that can't be preempted to their queues' guarantees, unless the operator lets them keep more."""
+    if not (account := partition.unpreemptable):
+        return
+    queues = [partition] if partition.queue.is_leaf else [each for each in partition.children() if each.queue.dynamic]
+    queues = [each for each in queues if each.contested and each.queue.settings.preemptable]
+    amounts = Counter[str]()
+    for each in queues:
+        amounts.update(each.guarantee.amounts)
+    if any(each.queue.settings.suspend for each in queues) and "mem" in amounts and state.cluster.all_lend_cpu():
+        del amounts["cpus"]  # their CPU can be taken back
+    applies = queues and state.policy.preemption.takes_victims
+    account.limit = Guarantee(state.dimensions, dict(amounts)) if applies else None
 
 
 def _transfer(state: State, ask: Ask, sign: int) -> None:

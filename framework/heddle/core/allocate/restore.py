@@ -1,15 +1,16 @@
 """Holds are stored with their jobs. After a restart, jobs take them again before anybody's turn, so promises stand."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
-from heddle.core.accounting import ordering
+from heddle.core.accounting import guarantees, ordering
 from heddle.core.allocate import first_jobs, gangs
 from heddle.core.model.holds import HoldKind, Slot
 from heddle.core.model.jobs import Ask, Job
 from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
-from heddle.core.plan import checks, gang_fit, holds
+from heddle.core.plan import checks, gang_fit, gang_plan, holds, overtaking, timeline
 from heddle.core.plan.precedence import Right
 from heddle.core.values.records import JobRecord
 from heddle.core.values.resources import Vector
@@ -25,7 +26,8 @@ def store(state: State) -> None:
 def _store(job: Job) -> None:
     record, gang = job.record, job.gang_tries is not None
     ordinary = [hold for ask in job.asks for hold in ask.holds if hold.kind is HoldKind.ORDINARY]
-    nodes = () if gang else tuple((hold.ask.group, node.agent.id) for hold in ordinary for node in hold.nodes)
+    easy = gang and gang_fit.is_uniform(job)  # such a gang finds nodes again at once, with no search
+    nodes = () if easy else tuple((ask.group, node.agent.id) for hold in ordinary for ask, _, node in hold.slots)
     waits = [ask.hold_wait for ask in job.asks if ask.hold_wait]
     firsts = [(wait.yielding, wait.first_since) for wait in waits if wait.first_since is not None]
     yielding, since = min(firsts) if firsts else (False, None)
@@ -56,12 +58,10 @@ def _restore_preemptions(state: State, stored: JobRecord) -> JobRecord:
     if not all(node_id in nodes and nodes[node_id].usable for _, node_id, _ in stored.preempting):
         return stored
     if job.gang_tries:
-        room: dict[Node, Vector] = {}
-        for group, node_id, _ in stored.preempting:
-            room[nodes[node_id]] = room.get(nodes[node_id], 0) + job.asks[group].size
         _, _, lenders = stored.preempting[-1]  # its members have one hold, and so the same lenders
-        if job.asks[0].pending and (assignment := gang_fit.assign(state, job, room)).complete:
-            holds.make_urgent(state, job.asks[0], None, HoldKind.PREEMPTION, assignment.slots, lenders)
+        places = [(group, node_id) for group, node_id, _ in stored.preempting]
+        if job.asks[0].pending and (slots := _gang_slots(state, job, places)):
+            holds.make_urgent(state, job.asks[0], None, HoldKind.PREEMPTION, slots, lenders)
     else:
         for group, node_id, lenders in stored.preempting:
             if slot := _slot_on(state, job.asks[group], nodes[node_id], Right.DISPLACE):
@@ -78,16 +78,45 @@ def _restore(state: State, job: Job, stored: JobRecord) -> bool:
         first_jobs.make_first(state, first, state.now if stored.yielding else stored.first_since)
         if other and other is not first and not ordering.replaces(first, other):
             first.leaf.first = other
-    done = all([_reserve(state, job, group, node_id) for group, node_id in stored.reserved_nodes])  # noqa: C419
+    places = () if job.gang_tries else stored.reserved_nodes
+    done = all([_reserve(state, job, group, node_id) for group, node_id in places])  # noqa: C419
     collecting = stored.collecting and job.gang_tries  # its timeout may have dissolved it since
     if collecting and lead and lead.wanting and not checks.check_caps(checks.request_of(state, lead)):
-        done = gangs.collect(state, lead, gangs.collectable(state, lead, (), first is not None), first is not None)
+        done = _collect(state, lead, stored.reserved_nodes, first is not None)
     if first:
         first_jobs.guard(state, first)
     for ask in job.asks:
         if job.id in state.holds.borrowers and ask.holds and not ask.lending:
             holds.lend(state, ask)
+    if first and first.holds and (level := overtaking.level_for(first)) and not guarantees.covers(level, first.step):
+        loans = state.holds.borrowers.get(job.id, ())
+        holds.await_guarantee(state, first, level if any(level not in each.ask.path for each in loans) else None)
     return done
+
+
+def _collect(state: State, lead: Ask, places: Sequence[tuple[int, str]], first: bool) -> bool:
+    """Returns whether the gang holds nodes again: those that it had or, failing that, any."""
+    if not (slots := _gang_slots(state, lead.job, places)):
+        return gangs.collect(state, lead, gangs.collectable(state, lead, (), first), first)
+    planned = state.classes.timed and state.policy.reservations.backfill
+    start = timeline.start_of(gang_plan.request_for(lead, None), holds.by_node(slots), state.now)
+    first_jobs.hold_in_turn(state, lead, slots, start if planned else math.inf)
+    return True
+
+
+def _gang_slots(state: State, job: Job, places: Sequence[tuple[int, str]]) -> list[Slot]:
+    """Returns a slot for each member on the nodes that its group had, or none if those won't do."""
+    by_group, assignment = [dict[Node, int]() for _ in job.asks], gang_fit.Assignment(state, job)
+    room: dict[Node, Vector] = {}
+    for group, node_id in places:
+        if (node := state.cluster.nodes.get(node_id)) and not checks.check_rules(state, job.asks[group], node):
+            by_group[group][node] = by_group[group].get(node, 0) + 1
+            room[node] = room.get(node, 0) + job.asks[group].size
+    for ask, subgroup in list(assignment.unplaced):
+        assignment.take(ask, subgroup, by_group[ask.group])
+    if not assignment.complete:  # strict members may have taken each other's places
+        assignment = gang_fit.assign(state, job, room)
+    return assignment.slots if assignment.complete else []
 
 
 def _reserve(state: State, job: Job, group: int, node_id: str) -> bool:

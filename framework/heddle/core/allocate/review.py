@@ -157,7 +157,9 @@ def _update_yielding(state: State, hold: Hold) -> None:
 
 
 def _has_lent(state: State, job_id: str) -> bool:
-    return job_id in state.holds.borrowers or any(job_id in hold.borrowed_from for hold in state.holds.all)
+    """Returns whether the job has borrowers to recall, also if they are yet to start."""
+    lent = job_id in state.holds.borrowers or any(job_id in hold.borrowed_from for hold in state.holds.all)
+    return lent and state.policy.preemption.takes_victims
 
 
 def _update_start(state: State, hold: Hold) -> None:

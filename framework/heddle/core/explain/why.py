@@ -142,7 +142,10 @@ class Inquiry:
         earlier = (other for node in hold.nodes for other in node.claims if other.rank < hold.rank and other.charged)
         if ask.task_class.gang and starts_by is None and (ahead := next((h for h in earlier if h.collects), None)):
             return gang_ahead(ahead)
-        loans = (each for each in self._state.holds.borrowers.get(ask.job.id, ()) if each.node in hold.nodes)
+        recallable = (
+            self._state.holds.borrowers.get(ask.job.id, ()) if self._state.policy.preemption.takes_victims else ()
+        )
+        loans = (each for each in recallable if each.node in hold.nodes)
         borrowers = tuple(dict.fromkeys(each.ask.job.id for each in loans if not each.record.stopping))[:NAMED]
         if ask.task_class.gang:
             placed, members = placeholders.of_hold(hold), ask.job.spec.task_count

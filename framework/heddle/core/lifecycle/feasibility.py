@@ -155,7 +155,7 @@ def _lack_of_nodes_for_gang(state: State, job: Job) -> waits.Wait | None:
     if _has_a_node_for_each_member(state, job):
         return None
     usable = _assign_on_empty(state, job, lambda node: node.usable and node.clear_for(state.now, span))
-    if usable.complete or (usable.undecided and job.asks[0].holds):  # with a hold, it has a place for each member
+    if usable.complete or (usable.undecided and _has_held_places(state, job)):
         return None
     assignment = usable if usable.undecided else _assign_on_empty(state, job, lambda node: True)
     if assignment.undecided:
@@ -166,6 +166,11 @@ def _lack_of_nodes_for_gang(state: State, job: Job) -> waits.Wait | None:
     total.pop("ports", None)
     needed, members = dict(gang_size(job.spec.groups)), job.spec.task_count
     return waits.GangTooBig(needed, available=total, gang_size=members, would_fit=len(assignment.slots))
+
+
+def _has_held_places(state: State, gang: Job) -> bool:
+    """Returns whether the gang holds a place for each member, or did before a restart."""
+    return bool(gang.asks[0].holds) or any(record.id == gang.id for record in state.holds.stored)
 
 
 def _has_a_node_for_each_member(state: State, job: Job) -> bool:

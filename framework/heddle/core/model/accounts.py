@@ -93,6 +93,7 @@ class QueuePartition(Line):
     waiting: dict[Ask, None] = field(default_factory=dict)  # the pending asks
     out_of_line: dict[Ask, None] = field(default_factory=dict)  # those of them that hold, or may wait for strict places
     first: Ask | None = None  # the one that is kept from starving
+    overtaking: Vector | None = None  # what later tasks use that can't be preempted, once `plan.overtaking` has asked
     active_users: ActiveUsers = field(default_factory=lambda: ActiveUsers())
 
     @property

@@ -68,6 +68,7 @@ class State:
     packing: Sweep  # plan.gang_search
     preemption: PreemptionRounds  # preempt.round
     now: float = 0.0
+    packing_rests_until: float = 0.0  # plan.gang_search: the pauses of all searches, end to end
     cluster: Cluster = field(default_factory=Cluster)  # cluster.agents
     classes: TaskClasses = field(default_factory=TaskClasses)  # lifecycle.membership
     jobs: dict[str, Job] = field(default_factory=dict)  # lifecycle

@@ -103,8 +103,10 @@ def _run(state: State, job: Job, packing: Packing) -> None:
     while packing.fits is None and not state.packing.spent:
         state.packing.charge(packing.step())
     if packing.fits is None:
-        pause = PAUSE_PER_WORK * (packing.work - before) * (1 + (packing.work / LONG_SEARCH) ** 4)
-        packing.timer = state.timers.set(state.now + max(pause, LEAST_PAUSE), Due.GANG_PACKING, job, packing)
+        pause = max(LEAST_PAUSE, PAUSE_PER_WORK * (packing.work - before))
+        state.packing_rests_until = max(state.packing_rests_until, state.now) + pause
+        at = state.packing_rests_until + pause * (packing.work / LONG_SEARCH) ** 4
+        packing.timer = state.timers.set(at, Due.GANG_PACKING, job, packing)
 
 
 def _limits(kind: Kind, node: Node) -> list[tuple[tuple[Ask, tuple[str, str | None]], int]]:

@@ -246,7 +246,7 @@ def await_guarantee(state: State, first: Ask, level: QueuePartition | None) -> N
     """Notes the guarantee that the first job must enter before it can start or, with none, that it need not."""
     wait = first.hold_wait
     if wait and wait.awaited_guarantee is not level:
-        wait.awaited_guarantee = level
+        wait.awaited_guarantee, first.leaf.overtaking = level, None
         if level:
             state.holds.passable[first] = None
         elif first.leaf.unpreemptable:

@@ -20,7 +20,7 @@ from heddle.core.values.resources import Vector, lacking
 
 def level_for(first: Ask) -> QueuePartition | None:
     """Returns the lowest queue whose guarantee a first job could enter, if there is one."""
-    for level in guarantees.levels(first.leaf) if first.first_since is not None else ():
+    for level in guarantees.levels(first.leaf) if first.first_since is not None and not first.yielding else ():
         if level.guarantee.covers(0, first.step) and not guarantees.leave_no_room(first, level):
             return level
     return None
@@ -63,8 +63,9 @@ def check_unpreemptable(ask: Ask) -> OverLimit | None:
         return None
     if not any(hold.due for hold in first.holds):
         return None
-    staying = [each.charge for each in _later(first, ask.leaf) if account in each.ask.caps]
-    fits = level.guarantee.covers(sum(staying) + account.urgent + ask.step, first.step)
+    if (leaf := ask.leaf).overtaking is None:
+        leaf.overtaking = sum([each.charge for each in _later(first, leaf) if account in each.ask.caps])
+    fits = level.guarantee.covers(leaf.overtaking + account.urgent + ask.step, first.step)
     return None if fits else OverLimit(account, first)
 
 

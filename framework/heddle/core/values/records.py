@@ -143,7 +143,7 @@ class JobRecord:
     queue_sizing: QueueSizing | None = None  # of that dynamic queue, by the tags of the job that created it
     home: str | None = None  # while it is in the recovery queue: the one that it was in
     labels: tuple[str, ...] = ()  # of each group, as its queue's default made them; empty if none has one
-    reserved_nodes: tuple[tuple[int, str], ...] = ()  # a group's position and a node's id, for each reservation
+    reserved_nodes: tuple[tuple[int, str], ...] = ()  # a group's position and a node's id, for each slot that it holds
     # The same for each task that victims are making room for, with the jobs whose held resources it will borrow.
     preempting: tuple[tuple[int, str, tuple[str, ...]], ...] = ()
     collecting: bool = False  # it is a gang that holds resources in its turn
