@@ -28,7 +28,7 @@ def _recall(state: State, hold: Hold) -> None:
     request, borrowers = checks.request_of(state, ask, hold), list(state.holds.borrowers.get(ask.job.id, ()))
     victims = Victims(Candidates(state), request, [Pool(borrowers)])
     plan, level = _plan(victims, hold), None
-    if not plan and (level := overtaking.level_for(ask)):
+    if not (plan or ask.about_to_start) and (level := overtaking.level_for(ask)):
         # Borrowers that have become guaranteed make way only for a holder that is guaranteed too.
         plan = _plan(replace(victims, entering=level, overtakers=overtaking.overtakers(state, ask, level)), hold)
     if plan:
