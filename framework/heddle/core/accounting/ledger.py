@@ -161,6 +161,7 @@ def attach(state: State, ask: Ask) -> None:
     user.members += 1
     leaf.members[ask] = None
     ask.path, ask.caps = leaf.lineage(), [usage for usage in job.usages if usage.limit]
+    ask.root = ask.path[-1]
     if not (ask.task_class.needs.restartable and job.queue.settings.preemptable):
         ask.caps += unpreemptable_in(state, leaf)
     find_limits(ask)

@@ -154,7 +154,7 @@ class OfferIndex:
 
     def note_launch(self, task_class: TaskClass, node: Node) -> None:
         self.served.add(task_class)
-        for ranking in self._rankings.values():
+        for ranking in self._rankings.values() if self._rankings else ():
             ranking.move(node)
         if self._by_room:
             self._launched_on |= self._sets.of([node])

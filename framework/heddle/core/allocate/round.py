@@ -141,10 +141,10 @@ class Round:
         elif request and task_class.gang:
             self._serve_gang(request)
         elif found := self._find_offer(ask) if ask.hold_wait is None else self._find_offer_beside_standby(ask):
-            placement.start_task(state, ask, *found, request)
-            index.note_launch(task_class, found[1])
-            state.allocation.charge(LAUNCH_WORK)
-            if state.allocation.spent and not ask.backlog.prefers and self._has_filled_its_nodes():
+            subgroup, offered = found
+            placement.start_task(state, ask, subgroup, offered, request)
+            index.note_launch(task_class, offered)
+            if state.allocation.charge(LAUNCH_WORK) and not ask.backlog.prefers and self._has_filled_its_nodes():
                 self._classes, self._cut_short = 0, True
         elif self._take_held_offer(ask) or reservations.wait_for_the_rest(state, index, ask):
             pass

@@ -32,7 +32,7 @@ def answer(state: State) -> None:
                 rest = FREED
             attempts, node.launching = [attempt.record for attempt in node.launching], []
             journal.send(Launch(node.agent.id, offers.give_back(node, rest), attempts, REFUSE[rest]))
-            if rest is UNUSABLE and node.usable and fits(SMALLEST, node.vacant()):
+            if rest is UNUSABLE and node.used != node.capacity and node.usable and fits(SMALLEST, node.vacant()):
                 offers.expect_despite_filter(node)  # it came free after the offer was made
             if node in offers.reserved:
                 _note_reserved(state, node, [])

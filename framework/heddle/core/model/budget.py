@@ -50,8 +50,10 @@ class Sweep:
     def succeeded(self, work: int) -> None:
         self._left -= work // SUCCESSES_A_FAILURE
 
-    def charge(self, work: int) -> None:
+    def charge(self, work: int) -> bool:
+        """Returns whether the budget is now spent."""
         self._left -= work
+        return self._left <= 0
 
     @property
     def skips(self) -> bool:

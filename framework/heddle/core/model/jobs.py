@@ -164,6 +164,7 @@ class Ask(Account):
     # Its place in the ledger, which changes when the job moves.
     user: LeafUser = field(init=False)
     leaf: QueuePartition = field(init=False)
+    root: QueuePartition = field(init=False)
     path: list[QueuePartition] = field(default_factory=list)  # from its leaf up to root
     accounts: list[Account] = field(default_factory=list)
     caps: list[SubtreeUsage] = field(default_factory=list)
@@ -191,10 +192,6 @@ class Ask(Account):
     locality: LocalityWait = field(default_factory=LocalityWait)
     blacklist: Blacklist | None = None
     spread: Counter[tuple[str, str | None]] | None = None  # tasks by host and rack, where it limits them
-
-    @property
-    def root(self) -> QueuePartition:
-        return self.path[-1]
 
     @property
     def guard(self) -> Hold | None:
