@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from heddle.cli.main import GC_THRESHOLDS
+from heddle.cli import GC_THRESHOLDS
 from heddle.core.values.commands import Decision, Launch
 from heddle.core.values.events import Event
 from heddle.sim.cluster import Cluster

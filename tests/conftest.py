@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from heddle.cli.main import GC_THRESHOLDS
+from heddle.cli import GC_THRESHOLDS
 from heddle.local.embedded import embedded_cluster
 from heddle.settings import Config, EmbeddedNode
 from tests.real_mesos.cluster import Cluster, require_mesos

@@ -32,9 +32,6 @@ from heddle.cli import (
 from heddle.cli.output import note, say
 from heddle.client.errors import Failure
 
-# At the default of 700, the collector takes nearly half the time to read a big job. The second number keeps its pauses
-# for the middle generation short, and the third keeps those for all objects rare.
-GC_THRESHOLDS = 50_000, 1, 40
 SECTIONS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
     "Run jobs": {
         "run": run.run,
@@ -140,7 +137,6 @@ def heddle(
 
 
 def main() -> None:
-    gc.set_threshold(*GC_THRESHOLDS)
     atexit.register(gc.freeze)  # the collector's last pass, over all that was imported, is a fifth of a quick command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
