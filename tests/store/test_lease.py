@@ -88,7 +88,7 @@ def test_a_later_release_that_migrates_the_store_deposes_this_one_for_good(datab
     old = Writer(databases[0], lease.claim().epoch)
     with monkeypatch.context() as later:
         step = text("UPDATE alembic_version SET version_num = '9999'")
-        later.setattr(migrations, "_formats", lambda known=migrations._formats: ["9999", *known()])
+        later.setattr(migrations, "FORMATS", (*migrations.FORMATS, "9999"))
         later.setattr("alembic.command.upgrade", lambda config, _: config.attributes["connection"].execute(step))
         databases[1].migrate()
     with pytest.raises(Deposed):

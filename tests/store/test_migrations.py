@@ -2,10 +2,13 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 from alembic import command
+from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData, delete, insert, select, update
 
 from heddle.store import migrations
@@ -34,6 +37,20 @@ def golden_store(url, folder, specs=None):
                     row["spec"] = json.dumps(json.loads(row["spec"]) | {"groups": specs[row["job_id"]]})
                 connection.execute(insert(table).values(row))
     return database
+
+
+def test_every_step_is_a_known_format():
+    newest_first = ScriptDirectory.from_config(migrations._config()).walk_revisions()
+    assert tuple(step.revision for step in newest_first) == migrations.FORMATS[::-1]
+
+
+def test_a_current_store_opens_without_alembic(tmp_path):
+    Store(Database(None, tmp_path)).close()
+    program = (
+        "import sys, pathlib; sys.modules['alembic'] = None; from heddle.store.store import Database, Store; "
+        "Store(Database(None, pathlib.Path())).close()"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=False).returncode == 0
 
 
 def group(*commands, init=(), **more):

@@ -1,6 +1,9 @@
 """Commands that work on the scheduler's own machine and files."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,10 +30,22 @@ def config_in(path: Path | None) -> "Config":
 
 def serve(config: ConfigFile = None) -> None:
     """Run the scheduler. With no Mesos master in the config, it starts the embedded cluster."""
-    loaded = config_in(config)
-    from heddle.app import assembly
+    with _never_collected():
+        loaded = config_in(config)
+        from heddle.app import assembly
 
     assembly.serve(loaded, config)
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """Keeps the garbage collector from ever walking what the block builds, for modules that last to the end."""
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def backup(

@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 from heddle.mesos import sockets
 from heddle.mesos.credentials import basic_auth
 from heddle.mesos.errors import Denied, MesosError
-from heddle.mesos.zookeeper import Election
 from heddle.settings import Credential, MesosSettings
 
 SCHEDULER_API = "/api/v1/scheduler"
@@ -45,7 +44,11 @@ def complaint(master: str, call: str, status: int, text: str) -> MesosError:
 class Masters:
     def __init__(self, settings: MesosSettings, on_election: Callable[[], None] = lambda: None) -> None:
         self._settings = settings
-        self._election = Election(settings.zookeeper, on_election) if settings.zookeeper else None
+        self._election = None
+        if settings.zookeeper:
+            from heddle.mesos.zookeeper import Election
+
+            self._election = Election(settings.zookeeper, on_election)
         self._known = list(settings.masters)  # the only ones that are ever sent a credential
 
     def candidates(self) -> list[str]:

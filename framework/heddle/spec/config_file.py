@@ -5,7 +5,7 @@ No message here quotes an address, a URL or a secret: the first two may hold the
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import SplitResult, urlsplit
 
 from pydantic import Field
@@ -311,6 +311,11 @@ class Labels(Model):
     """Idle room on these nodes is lent to tasks with no label."""
 
 
+def _section() -> Any:
+    """Returns a field that is read as an empty mapping if absent. Its model then needs no validator of its own."""
+    return Field(default_factory=dict, validate_default=True)
+
+
 class ConfigFile(Model):
     """A Heddle config. Every key is optional."""
 
@@ -326,34 +331,34 @@ class ConfigFile(Model):
         ),
     }
 
-    mesos: Mesos = Field(default_factory=Mesos)
-    embedded: Embedded = Field(default_factory=Embedded)
+    mesos: Mesos = _section()
+    embedded: Embedded = _section()
     state_dir: File = "state"
     store: Annotated[str, read_by(_store, _STRING)] | None = Field(default=None, repr=False)
     """A PostgreSQL URL. The default is SQLite in `state_dir`."""
-    api: Api = Field(default_factory=Api)
-    public: Public = Field(default_factory=Public)
-    secrets: Secrets = Field(default_factory=Secrets)
+    api: Api = _section()
+    public: Public = _section()
+    secrets: Secrets = _section()
     run_as: Word | None = None
     """`submitter`, or the one Unix account that runs every task."""
     retention: Span | None = None
     """How long finished jobs are kept."""
-    files: Files = Field(default_factory=Files)
+    files: Files = _section()
     """Where jobs' files and tasks' outputs are kept."""
-    notify: Notify = Field(default_factory=Notify)
-    images: Images = Field(default_factory=Images)
+    notify: Notify = _section()
+    images: Images = _section()
     """How steps are run in container images."""
-    log: Log = Field(default_factory=Log)
-    locality: Locality = Field(default_factory=Locality)
-    reservations: Reservations = Field(default_factory=Reservations)
-    preemption: Preemption = Field(default_factory=Preemption)
-    faults: Faults = Field(default_factory=Faults)
-    labels: Labels = Field(default_factory=Labels)
+    log: Log = _section()
+    locality: Locality = _section()
+    reservations: Reservations = _section()
+    preemption: Preemption = _section()
+    faults: Faults = _section()
+    labels: Labels = _section()
     node_policy: Annotated[str, fields.one_of(*NodePolicy)] = NodePolicy.PACK.value
     placement: Annotated[list[ShortRule], Field(min_length=1, max_length=MAX_RULES)] | None = None
     """Rules that choose a job's queue, tried in order."""
     max_dynamic_queues: Count | None = None
-    root: Root = Field(default_factory=Root)
+    root: Root = _section()
     """The settings of the root queue, which the others inherit."""
     queues: dict[QueueName, Queue] = Field(default_factory=dict)
     """The children of root. Without any, there is one queue, `default`."""

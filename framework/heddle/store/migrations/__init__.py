@@ -1,37 +1,43 @@
-"""Brings a store up to this release's schema. To add a step, see docs/state.md."""
+"""Brings a store up to this release's schema. To add a step, see docs/state.md.
 
-from functools import cache
+Alembic is slow to import, so only a store that needs a step imports it.
+"""
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Text, column, select, table, update
+from sqlalchemy import Connection, Text, column, inspect, select, table, update
 
 from heddle.store.errors import NewerStore
 from heddle.store.schema import scheduler
 
-FORMAT = select(table("alembic_version", column("version_num", Text))).scalar_subquery()
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+FORMATS = ("0001", "0002")  # the revision of each step in `versions`, oldest first
+VERSION = table("alembic_version", column("version_num", Text))
+FORMAT = select(VERSION).scalar_subquery()
 
 
 def format_of(connection: Connection) -> str | None:
     """None for an empty database."""
-    return MigrationContext.configure(connection).get_current_revision()
+    return connection.scalar(select(VERSION)) if inspect(connection).has_table(VERSION.name) else None
 
 
 def is_current(found: str | None) -> bool:
     """Raises NewerStore for a format that this release doesn't know."""
-    known = _formats()
-    if found is not None and found not in known:
+    latest = FORMATS[-1]
+    if found is not None and found not in FORMATS:
         raise NewerStore(
-            f"A newer Heddle has written this store: its format is {found}, and this release reads up to {known[0]}. "
+            f"A newer Heddle has written this store: its format is {found}, and this release reads up to {latest}. "
             "Nothing was changed. Run the newer release, or restore a backup from before the upgrade."
         )
-    return found == known[0]
+    return found == latest
 
 
 def upgrade(connection: Connection) -> None:
+    from alembic import command
+
     if is_current(found := format_of(connection)):  # another scheduler was quicker
         return
     if found is not None:
@@ -43,13 +49,9 @@ def upgrade(connection: Connection) -> None:
     command.upgrade(config, "head")
 
 
-@cache
-def _formats() -> list[str]:
-    """Newest first."""
-    return [step.revision for step in ScriptDirectory.from_config(_config()).walk_revisions()]
+def _config() -> "Config":
+    from alembic.config import Config
 
-
-def _config() -> Config:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     return config
