@@ -1,5 +1,7 @@
 """Amounts, times and sizes as text. The CLI needs them without `words`, which imports many of the core's values."""
 
+from functools import lru_cache
+
 from heddle.core.values.resources import UNIT, Amounts
 
 SIZES = ("mem", "disk")  # in MiB
@@ -28,6 +30,7 @@ def size(count: int) -> str:
     return f"{numeral(count / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
+@lru_cache(maxsize=1024)  # a list of jobs repeats a few sizes
 def _amount(name: str, value: float) -> str:
     if name in SIZES:
         scale, unit = next(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import chain
+from operator import attrgetter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -36,6 +37,7 @@ from heddle.wire import answers
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 REFUSAL_PAUSE = 0.5
+COUNTS = {name: attrgetter(name) for name in answers.Counts.model_fields}
 RUNS_ONCE = Flaw(("schedule",), "a submitted job runs once", "`heddle schedule add` runs it on this schedule.")
 JOB_FILE = {
     "requestBody": {
@@ -108,8 +110,9 @@ def list_jobs(
         page = backend.store.jobs.page(wanted, cursor, limit)
     jobs = _with_views(backend, page.items)
     managed = backend.service.manageable(caller, [(job.user, job.queue) for job, _ in jobs])
+    now = backend.service.now()
     items = [
-        answers.Job(**_listed(job, view, _reasons(job, view, manager, backend.service.now(), most=1)))
+        answers.Job(**_listed(job, view, _reasons(job, view, manager, now, most=1)))
         for (job, view), manager in zip(jobs, managed, strict=True)
     ]
     total, newer = _counted(backend, wanted, page) if count else (None, None)
@@ -226,7 +229,7 @@ def _listed(job: JobSummary, view: JobView | None, reasons: Sequence[answers.Rea
     copied = ("id", "name", "user", "queue", "priority", "state", "submitted", "started", "ended")
     return {
         **{name: getattr(job, name) for name in copied},
-        "tasks": {name: sum(getattr(group, name) for group in groups) for name in answers.Counts.model_fields},
+        "tasks": {name: sum(map(count_of, groups)) for name, count_of in COUNTS.items()},
         "reason": reasons[0] if reasons else None,
     }
 

@@ -169,10 +169,11 @@ def _attempts_of(connection: Connection, job_ids: CompoundSelect[Any]) -> dict[s
 
 
 def _summarise(row: Row[*tuple[Any, ...]]) -> JobSummary:
-    job = decode_job(row.record, NO_SPEC)
+    record, name, tasks, progress = row
+    job = decode_job(record, NO_SPEC)
     return JobSummary(
         id=job.id,
-        name=row.name,
+        name=name,
         user=job.user.name,
         queue=job.queue,
         priority=job.priority,
@@ -192,8 +193,8 @@ def _summarise(row: Row[*tuple[Any, ...]]) -> JobSummary:
         reopened=job.reopened,
         cancelled=job.cancelled,
         limits=job.limits,
-        tasks=row.tasks,
-        groups=decode(tuple[GroupProgress, ...], row.progress) if row.progress else None,
+        tasks=tasks,
+        groups=decode(tuple[GroupProgress, ...], progress) if progress else None,
     )
 
 

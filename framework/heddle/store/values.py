@@ -20,7 +20,7 @@ class Page(Generic[T]):
     next: str | None  # the cursor of the following page, if there is one
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # lists have them by the thousand, and a frozen one takes three times as long to build
 class JobSummary:
     id: str
     name: str

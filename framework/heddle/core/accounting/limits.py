@@ -93,7 +93,7 @@ def explain(state: State, ask: Ask, blocker: OverLimit) -> waits.AtLimit:
 def shortage(state: State, account: Limited, used: Vector, size: Vector, limit: Limit | None = None) -> waits.Shortage:
     """Returns the limit, and what is left of it, for the resources that `size` is short of."""
     limit, needed = limit or limit_of(state, account), state.dimensions.unpack(size)
-    left = limit.headroom(state.dimensions.unpack(used))
+    left = _left_of(limit.amounts, state.dimensions.unpack(used))
     short = [name for name in left if needed.get(name, 0) > left[name]] or list(left)
     return waits.Shortage(
         owner_of(account),
@@ -112,12 +112,16 @@ def limit_of(state: State, account: Account) -> Limit:
 def headroom(state: State, ask: Ask) -> Amounts:
     """Returns what the ask's user could still start in its queue."""
     unpack, root = state.dimensions.unpack, ask.root
-    left = Limit(state.dimensions, root.maximum).headroom(unpack(root.used))
+    left = _left_of(root.maximum, unpack(root.used))
     for account in (ask.user, *ask.caps, *ask.maximums) if ask.limited else ():
-        for name, amount in limit_of(state, account).headroom(unpack(account.used)).items():
+        for name, amount in _left_of(limit_of(state, account).amounts, unpack(account.used)).items():
             if name in left:
                 left[name] = min(left[name], amount)
     return left
+
+
+def _left_of(limit: Amounts, used: Amounts) -> dict[str, int]:
+    return {name: max(0, amount - used.get(name, 0)) for name, amount in limit.items()}
 
 
 def _usage(account: Account, had_turn: bool) -> Vector:

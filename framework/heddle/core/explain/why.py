@@ -46,8 +46,11 @@ class Inquiry:
             if not (job.gang_tries and ask.group):
                 found += self._waiting(ask)
             found += _attempts(ask)
-        doomed = (ask.history.failed for ask in job.asks if len(ask.history.failed) > ask.spec.allow_failures)
-        found += (next(iter(failed.values())) for failed in doomed)
+        for ask in job.asks:
+            if len(ask.history.failed) > ask.spec.allow_failures:
+                found.append(next(iter(ask.history.failed.values())))
+        if len(found) < 2:
+            return tuple(found)
         unique = {(reason.code, group_of(reason), getattr(reason, "host", None)): reason for reason in found}
         return tuple(sorted(unique.values(), key=lambda reason: reason.code in SECONDARY))
 

@@ -58,6 +58,8 @@ class Dimensions:
 
     def unpack(self, vector: Vector) -> dict[str, int]:
         """Returns the amounts that are not zero, by name."""
+        if not vector:
+            return {}
         found = ((name, vector >> shift & CPUS) for name, shift in self._shifts.items())
         return {name: amount for name, amount in sorted(found) if amount}
 
@@ -170,9 +172,6 @@ class Limit:
     def excess_of_task(self, used: Vector, size: Vector) -> Vector:
         """Returns the excess of a single task, which some limits judge more mildly than a gang."""
         return self.excess(used, size)
-
-    def headroom(self, used: Amounts) -> dict[str, int]:
-        return {name: max(0, amount - used.get(name, 0)) for name, amount in self.amounts.items()}
 
 
 class UserCap(Limit):
