@@ -92,7 +92,7 @@ def _schedule(state: State) -> None:
         preemption.claim_freed_room(state)
     allocate(state)
     starvation.review(state)
-    if state.starved or state.holds.recalling:
+    if state.holds.recalling or preemption.is_due(state):
         preemption.preempt(state)
         allocate(state)  # a plan that needed no victim can start at once
         starvation.review(state)
@@ -156,10 +156,11 @@ class Scheduler:
         state = self.state
         state.now, self._inquiry = now, None
         recompute.refresh(state)  # timers must see the nodes and queues as the events have left them
-        for timer in state.timers.take_due(now):
-            TIMERS[timer.kind](state, *timer.arguments)
+        if (due := state.timers.next_at()) is not None and due <= now:
+            for timer in state.timers.take_due(now):
+                TIMERS[timer.kind](state, *timer.arguments)
+            recompute.refresh(state)
         revive.give_up_on_overdue(state)
-        recompute.refresh(state)
         refreshed, state.changes.refreshed = state.changes.refreshed, 0
         if state.offers.connected and state.allocation.postpone(refreshed):
             state.timers.set(now, Due.DECISION)

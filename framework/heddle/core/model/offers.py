@@ -113,7 +113,7 @@ class OfferTracker:
 
     def take_overdue(self, now: float) -> list[Node]:
         """Returns the nodes whose offers a revive should have brought by now."""
-        overdue = list(takewhile(lambda node: self._revived[node] <= now, self._revived))
+        overdue = list(takewhile(lambda node: self._revived[node] <= now, self._revived)) if self._revived else []
         for node in overdue:
             del self._revived[node]
         return overdue

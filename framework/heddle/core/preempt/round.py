@@ -31,7 +31,7 @@ def preempt(state: State) -> None:
         return
     if not state.policy.preemption.observe_only:
         recall.recall_due(state)
-    if _is_due(state) and state.now >= rounds.next_at:
+    if is_due(state) and state.now >= rounds.next_at:
         state.changes.preemption = rounds.sweep.interrupted and state.changes.preemption
         pause = PreemptionRound(state, early=False).run()
         rounds.next_at = state.now + max(0.0 if rounds.sweep.interrupted else SHORTEST_PAUSE, pause)
@@ -53,7 +53,7 @@ def plan_next_round(state: State) -> None:
     if _may_preempt(state):
         if state.holds.recalling and not state.policy.preemption.observe_only:
             state.timers.set(state.now, Due.DECISION)
-        if _is_due(state):
+        if is_due(state):
             _come_back_at(state, state.preemption.next_at)
 
 
@@ -63,7 +63,7 @@ def on_timer(state: State) -> None:
 
 def has_passed_over(state: State, ask: Ask) -> bool:
     """Returns whether a whole round has seen things as they are, and has left a starving ask with nothing."""
-    ran = _may_preempt(state) and bool(state.starved) and not _is_due(state)
+    ran = _may_preempt(state) and bool(state.starved) and not is_due(state)
     return ran and _wants_victims(ask) and not ask.about_to_start
 
 
@@ -77,7 +77,7 @@ def _may_preempt(state: State) -> bool:
     return state.policy.preemption.enabled and state.offers.connected and state.cluster.settled and not paused
 
 
-def _is_due(state: State) -> bool:
+def is_due(state: State) -> bool:
     return bool(state.starved) and (state.changes.preemption or state.preemption.sweep.interrupted)
 
 

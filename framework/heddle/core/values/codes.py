@@ -95,11 +95,24 @@ class Code(StrEnum):
 
 @dataclass_transform(frozen_default=True)
 class Facts:
-    """Makes each subclass a frozen dataclass. One that serves several codes has `code` as its first field."""
+    """Makes each subclass a dataclass, which mypy treats as frozen. One with several codes has `code` as a field.
+
+    All share these methods, since generating them for each class would slow every start.
+    """
 
     code: Code
 
     def __init_subclass__(cls, code: Code | None = None) -> None:
         if code:
             cls.code = code
-        dataclass(frozen=True)(cls)
+        cls.__doc__ = cls.__doc__ or cls.__name__  # or else `dataclass` works out a signature for it
+        dataclass(eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
