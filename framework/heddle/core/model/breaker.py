@@ -37,7 +37,8 @@ class Breaker:
         self.held: dict[str, None] = {}  # the ids of jobs, longest held first
         self.failed_at: dict[str, float] = {}  # by the id of each job whose latest launch failed
         self.streak = Streak()
-        self._worked_at: dict[str, float] = {}  # by the id of each node whose latest launch worked
+        # By the id of each node whose latest launch worked: when the first since its last failure did, and the latest.
+        self._worked: dict[str, tuple[float, float]] = {}
         self._wait = FIRST_WAIT
 
     @property
@@ -51,11 +52,12 @@ class Breaker:
     def note_failure(self, attempt: AttemptRecord, now: float) -> bool:
         """Returns whether the job is excused.
 
-        It is to blame if another job's launch has worked on the same node since its own previous failure.
+        It is to blame if another job's launch has worked on the same node since its own previous failure. A launch
+        that began before any had worked there may have met the end of the cluster's fault.
         """
-        previous, worked = self.failed_at.get(attempt.job_id), self._worked_at.pop(attempt.node_id, None)
+        previous, worked = self.failed_at.get(attempt.job_id), self._worked.pop(attempt.node_id, None)
         self.failed_at[attempt.job_id] = now
-        if previous is not None and worked is not None and previous <= worked:
+        if previous is not None and worked is not None and previous <= worked[1] and worked[0] <= attempt.launched:
             return False
         streak = self.streak
         streak.count += 1
@@ -66,7 +68,7 @@ class Breaker:
 
     def note_success(self, attempt: AttemptRecord, now: float) -> None:
         self.failed_at.pop(attempt.job_id, None)
-        self._worked_at[attempt.node_id] = now
+        self._worked[attempt.node_id] = self._worked.get(attempt.node_id, (now, now))[0], now
 
     def forget(self, job_id: str) -> None:
         self.held.pop(job_id, None)
