@@ -174,7 +174,9 @@ def _update_start(state: State, hold: Hold) -> None:
             start = max(timeline.start_of(request, hold.nodes, now), *older, now)
     kept = hold.planned and now < hold.start < start and not hold.outranked
     # A forecast allows for all claims from now on, and so may be later than what the checks allow.
-    kept |= hold.ready and hold.start <= now and _has_room(checks.request_of(state, ask, hold), hold)
+    if not kept and hold.ready and hold.start <= now:
+        request = checks.request_of(state, ask, hold)
+        kept = _has_room(request, hold) and not checks.check_limits(request)
     if start != hold.start and not kept and not hold.start <= start <= now:
         holds.change(state, hold, hold.kind, hold.slots, start)
 
@@ -200,7 +202,7 @@ def _update_readiness(state: State, request: Request, hold: Hold) -> None:
 
 def _has_room(request: Request, hold: Hold) -> bool:
     blocked = (not node.usable or checks.check_room(request, node, size) for node, size in hold.nodes.items())
-    return not (any(blocked) or checks.check_limits(request))
+    return not any(blocked)
 
 
 def _review_urgent(state: State, hold: Hold) -> float:

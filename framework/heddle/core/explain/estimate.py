@@ -21,7 +21,7 @@ from heddle.core.model.nodes import Node
 from heddle.core.model.state import State
 from heddle.core.plan import timeline
 from heddle.core.plan.precedence import Request, Right
-from heddle.core.values.resources import CPUS, Vector, components, fits, lacking
+from heddle.core.values.resources import Vector, fits, how_many, lacking
 
 
 class Estimates:
@@ -73,12 +73,12 @@ class Estimates:
         starts: dict[Ask, float] = {}
         for ask in sorted(leaf.waiting, key=ordering.position):
             step, left = ask.step & mask, 1 if ask.task_class.gang else ask.backlog.count
-            at_once = _times(step, ceiling)
+            at_once = how_many(step, ceiling)
             # A long array keeps the whole pool busy, wave after wave, until its last two.
             waves = max(0, left // at_once - 2) if 0 < at_once < left else 0
             left -= waves * at_once
             while left:
-                if count := min(left, _times(step, lacking(ceiling, used & mask))):
+                if count := min(left, how_many(step, lacking(ceiling, used & mask))):
                     starts.setdefault(ask, now)
                     left, used = left - count, used + count * step
                     heappush(releases, (now + ask.span, count * step))
@@ -104,8 +104,3 @@ def _growth_of_room(state: State) -> Iterator[tuple[float, Vector, Node]]:
         node = attempt.node
         room[node] = (room[node] if node in room else node.unused()) + attempt.ask.size
         yield attempt.deadline, room[node], node
-
-
-def _times(size: Vector, free: Vector) -> int:
-    """Returns how many of `size` fit in `free`."""
-    return min([(free >> shift & CPUS) // amount for shift, amount in components(size)], default=1 << 60)

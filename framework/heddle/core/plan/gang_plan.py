@@ -14,7 +14,7 @@ from heddle.core.values.resources import Vector, lacking, shortfall
 
 def request_for(ask: Ask, hold: Hold | None) -> Request:
     """Returns the request to plan with. A first job plans over the holds of those that are not."""
-    first = ask.hold_wait is not None and ask.hold_wait.first_since is not None
+    first = ask.first_since is not None
     return Request(ask, math.inf, Right.DISPLACE if first else Right.NONE, hold or ask.guard, scope=ask.root)
 
 

@@ -82,8 +82,8 @@ def fits(size: Vector, free: Vector) -> bool:
 
 
 def how_many(size: Vector, free: Vector) -> int:
-    """Returns how many times the size fits."""
-    return min([(free >> shift & CPUS) // amount for shift, amount in components(size)])
+    """Returns how many times the size fits, which for an empty size is more than any count of tasks."""
+    return min([(free >> shift & CPUS) // amount for shift, amount in components(size)], default=1 << 60)
 
 
 def can_be_offered(size: Vector) -> bool:
